@@ -1,0 +1,88 @@
+"""Running an exercise's check on an answer."""
+
+import dis
+import inspect
+import re
+import textwrap
+from dataclasses import dataclass
+from typing import Literal
+
+from course_utils.exercises.feedback import WrongAnswer
+from course_utils.exercises.registry import find
+
+_BOOKKEEPING_INSTRUCTIONS = {"RESUME", "NOP", "COPY_FREE_VARS", "RETURN_VALUE"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The result of a check. It is true only if the answer passed."""
+
+    number: str
+    status: Literal["passed", "wrong", "not attempted"]
+    feedback: str = ""
+
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
+    def __str__(self) -> str:
+        status = "not right yet" if self.status == "wrong" else self.status
+        feedback = self.feedback[:1].upper() + self.feedback[1:]
+        return f"Exercise {self.number}: {status}. {feedback}".strip()
+
+    def _ipython_display_(self) -> None:
+        """Show nothing: ``check`` has already printed the verdict."""
+
+
+def check(number: str, answer: object) -> Verdict:
+    """Test an answer to an exercise, and print whether it passed or what is wrong.
+
+    A wrong answer raises nothing, so *Run All* goes on to the end of the lesson.
+
+    Examples
+    --------
+    >>> def standardise(table): ...
+    >>> verdict = check("01.1", standardise)
+    Exercise 01.1: not attempted.
+    >>> bool(verdict)
+    False
+    """
+    verdict = evaluate(number, answer)
+    print(verdict)
+    return verdict
+
+
+def evaluate(number: str, answer: object) -> Verdict:
+    """Test an answer as :func:`check` does, without printing."""
+    exercise = find(number)
+    if answer is ... or _is_empty(answer):
+        return Verdict(number, "not attempted")
+    if inspect.isclass(answer):
+        empty = [f"`{name}`" for name, method in vars(answer).items() if _is_empty(method)]
+        if empty:
+            return Verdict(number, "not attempted", f"Still empty: {', '.join(empty)}.")
+    try:
+        exercise.examine(answer)
+    except WrongAnswer as mistake:
+        return Verdict(number, "wrong", str(mistake))
+    except Exception as error:
+        return Verdict(number, "wrong", f"Trying `{exercise.answer_name}` raised {gist(error)}")
+    return Verdict(number, "passed")
+
+
+def gist(error: BaseException) -> str:
+    """Return an error's type and cause on one line, without the frames that libraries add."""
+    message = re.sub(r"\x1b\[[\d;]*m|\{\{function_node .*?\}\} ?", "", str(error))
+    message = message.split("Arguments received by")[0].strip()
+    if message.startswith("in user code:"):
+        message = re.split(r"\n +\w*(?:Error|Exception): ", message)[-1]
+    return f"{type(error).__name__}: {textwrap.shorten(message, 400, placeholder=' …')}"
+
+
+def _is_empty(function: object) -> bool:
+    """Tell whether this is a function with no body but ``...``, comments or a docstring."""
+    function = inspect.unwrap(function) if callable(function) else function
+    return inspect.isfunction(function) and all(
+        step.opname in _BOOKKEEPING_INSTRUCTIONS
+        or (step.opname in ("LOAD_CONST", "RETURN_CONST") and step.argval is None)
+        for step in dis.get_instructions(function)
+    )

@@ -1,0 +1,1 @@
+"""One module of checks for each lesson. They test behaviour, and hold no solutions."""

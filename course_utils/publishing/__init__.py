@@ -1,0 +1,1 @@
+"""What the ``course`` command does: run, copy, book, link and grade."""
