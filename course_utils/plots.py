@@ -81,7 +81,7 @@ def probability_map(model: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None =
             "Use decision_regions."
         )
     ax = ax or plt.subplots(figsize=(5.2, 3.8))[1]
-    colours = LinearSegmentedColormap.from_list("classes", ["#6FB0D6", "white", "#F2C25E"])
+    colours = LinearSegmentedColormap.from_list("classes", ["#9CC8E1", "white", "#F7DDA3"])
     shades = probabilities[:, 1].reshape(across.shape)
     image = ax.pcolormesh(across, up, shades, cmap=colours, vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="probability of class 1")
