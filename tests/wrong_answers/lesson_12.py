@@ -1,0 +1,60 @@
+"""For each exercise: words that its feedback must hold, and the mistake that earns them."""
+
+PAD = """
+def pad_to_square(picture):
+    gaps = max(picture.shape[:2]) - np.array(picture.shape[:2])
+    return np.pad(picture, [{margins} for gap in gaps] + [(0, 0)], constant_values={fill})
+"""
+CONFUSIONS = """
+def confusions(model, dataset, classes):
+    matrix = np.zeros((classes, classes), dtype=int)
+    for inputs, labels in dataset:
+        predicted = np.argmax(model(inputs), axis=1)
+        {}
+    return matrix
+"""
+MIRROR = """
+def mirror_some(pictures):
+    return tf.where(tf.random.uniform({shape}) < 0.5, tf.reverse(pictures, [{axis}]), pictures)
+"""
+TWINS = """
+def find_twins(paths):
+    groups = {{}}
+    for path in paths:
+        try:
+            with Image.open(path) as image:
+                picture = {picture}.convert("RGB")
+        except OSError:
+            continue
+        groups.setdefault({key}, []).append(path)
+    return [group for group in groups.values() if len(group) > 1]
+"""
+UPRIGHT = "ImageOps.exif_transpose(image)"
+
+WRONG = {
+    "12.1": {
+        "not white": PAD.format(margins="(gap // 2, gap - gap // 2)", fill=0),
+        "not in the middle": PAD.format(margins="(0, gap)", fill=255),
+        "even an odd one": PAD.format(margins="(gap // 2, gap // 2)", fill=255),
+    },
+    "12.2": {
+        "take both from one pass": """
+def confusions(model, dataset, classes):
+    predicted = model.predict(dataset, verbose=0).argmax(axis=1)
+    labels = np.concatenate([labels for _, labels in dataset])
+    return confusion_matrix(labels, predicted, labels=range(classes))
+""",
+        "transposed": CONFUSIONS.format("np.add.at(matrix, (predicted, labels.numpy()), 1)"),
+        "repeated pair": CONFUSIONS.format("matrix[labels.numpy(), predicted] += 1"),
+    },
+    "12.3": {
+        "treated alike": MIRROR.format(shape="[]", axis=2),
+        "upside down": MIRROR.format(shape="[tf.shape(pictures)[0], 1, 1, 1]", axis=1),
+        "not inside `map`": MIRROR.format(shape="[pictures.shape[0], 1, 1, 1]", axis=2),
+    },
+    "12.4": {
+        "not the files' bytes": TWINS.format(picture=UPRIGHT, key="path.read_bytes()"),
+        "EXIF": TWINS.format(picture="image", key="(picture.size, picture.tobytes())"),
+        "sizes too": TWINS.format(picture=UPRIGHT, key="picture.tobytes()"),
+    },
+}
