@@ -1,0 +1,71 @@
+"""For each exercise: words that its feedback must hold, and the mistake that earns them."""
+
+MEAN_LOSS = """
+def mean_loss(model, loss_function, batches):
+    losses = [loss_function(y, model(x, training={training})) for x, y in batches]
+    return np.average(losses, weights={weights})
+"""
+
+CLIPPED_STEP = """
+def clipped_step(model, loss_function, optimizer, x, y, limit):
+    with tf.GradientTape() as tape:
+        loss = loss_function(y, {forward})
+    gradients = tape.gradient(loss, model.trainable_variables)
+    length = tf.linalg.global_norm(gradients)
+    optimizer.apply_gradients(zip([{clip} for g in gradients], model.trainable_variables))
+    return length
+"""
+TRAINING = "model(x, training=True)"
+
+TRAIN_PATIENTLY = """
+def train_patiently(model, train, validate, patience):
+    best, waited = np.inf, 0
+    while waited < patience:
+        train()
+        loss = validate()
+        if loss < best:
+            best, kept, waited = loss, {keep}, {waited}
+        else:
+            best, waited = {best}, waited + 1
+    model.set_weights(kept)
+"""
+COPY = "model.get_weights()"
+
+ACCUMULATED_STEP = """
+def accumulated_step(model, loss_function, optimizer, pieces):
+    totals = [0] * len(model.trainable_variables)
+    for x, y in pieces:
+        with tf.GradientTape() as tape:
+            loss = loss_function(y, model(x, training=True)) / {divisor}
+        gradients = tape.gradient(loss, model.trainable_variables)
+        totals = [total + gradient for total, gradient in zip(totals, gradients)]
+    optimizer.apply_gradients(zip(totals, model.trainable_variables))
+"""
+
+WRONG = {
+    "08.1": {
+        "mean of batch means": MEAN_LOSS.format(training=False, weights=None),
+        "training=False": MEAN_LOSS.format(training=True, weights="[len(y) for _, y in batches]"),
+    },
+    "08.2": {
+        "by one number": CLIPPED_STEP.format(forward=TRAINING, clip="tf.clip_by_norm(g, limit)"),
+        "was stretched": CLIPPED_STEP.format(forward=TRAINING, clip="g * limit / length"),
+        "training=True": CLIPPED_STEP.format(forward="model(x)", clip="g * min(1, limit / length)"),
+    },
+    "08.3": {
+        "go on changing": TRAIN_PATIENTLY.format(keep="model.weights", waited=0, best="best"),
+        "starts the count again": TRAIN_PATIENTLY.format(keep=COPY, waited="waited", best="best"),
+        "not the previous one": TRAIN_PATIENTLY.format(keep=COPY, waited=0, best="loss"),
+    },
+    "08.4": {
+        "too long": ACCUMULATED_STEP.format(divisor=1),
+        "equal vote": ACCUMULATED_STEP.format(divisor="len(pieces)"),
+        "one piece at a time": """
+def accumulated_step(model, loss_function, optimizer, pieces):
+    x, y = (tf.concat(part, axis=0) for part in zip(*pieces))
+    with tf.GradientTape() as tape:
+        loss = loss_function(y, model(x, training=True))
+    optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+""",
+    },
+}
