@@ -1,0 +1,56 @@
+"""For each exercise: words that its feedback must hold, and the mistake that earns them."""
+
+MASKED_MAX = """
+def masked_max(padded, lengths):
+    return tf.reduce_max({}, axis=1)
+"""
+PREDICT_SORTED = """
+def predict_sorted(model, sequences, size):
+    order = np.argsort(sequences.row_lengths())
+    picks = [order[start : start + size] for start in range(0, len(order), size)]
+    return np.concatenate([model({batch}) for pick in picks])[{back}]
+"""
+CONVOLUTIONAL = """
+def build_convolutional():
+    inputs = keras.Input((None, 12))
+    mask = keras.ops.any(keras.ops.not_equal(inputs, 0), axis=-1)
+    hidden = layers.Conv1D(16, 3, padding="same", activation="relu")(inputs)
+    hidden = layers.Conv1D(16, 3, padding="same", activation="relu")(hidden)
+    summary = layers.GlobalAveragePooling1D()(hidden, mask={})
+    return keras.Model(inputs, layers.Dense(9)(summary))
+"""
+
+WRONG = {
+    "14.1": {
+        "becomes an empty row": """
+def group_rows(ids, values):
+    order = np.argsort(ids, kind="stable")
+    return tf.RaggedTensor.from_value_rowids(values[order], ids[order])
+""",
+        "Sort the values along with their ids": """
+def group_rows(ids, values):
+    return tf.RaggedTensor.from_row_lengths(values, np.unique(ids, return_counts=True)[1])
+""",
+    },
+    "14.2": {
+        "the padding won": MASKED_MAX.format("padded"),
+        "negative throughout": MASKED_MAX.format(
+            "padded * tf.sequence_mask(lengths, padded.shape[1], tf.float32)[:, :, None]"
+        ),
+        "beyond the longest sequence": MASKED_MAX.format(
+            "tf.where(tf.sequence_mask(lengths)[:, :, None], padded, -np.inf)"
+        ),
+    },
+    "14.3": {
+        "not in the original order": PREDICT_SORTED.format(
+            batch="tf.gather(sequences, pick).to_tensor()", back="order"
+        ),
+        "its own longest sequence": PREDICT_SORTED.format(
+            batch="tf.gather(sequences.to_tensor(), pick)", back="np.argsort(order)"
+        ),
+    },
+    "14.4": {
+        "the mean counts padded frames": CONVOLUTIONAL.format("None"),
+        "set them back to zero": CONVOLUTIONAL.format("mask"),
+    },
+}
