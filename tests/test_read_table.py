@@ -1,0 +1,338 @@
+"""`read_table` gives one frame however the table was saved, or says what is wrong with it."""
+
+import csv
+import datetime
+import io
+import subprocess
+import sys
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from course_utils import datasets
+from course_utils.locations import bundled_root
+from course_utils.tabular import TableError, read_table, reading
+
+NAN = np.nan
+CLEAN = """\
+name,city,code,born,height,smoker,visits
+Zoë,"Köln, Süd",00123,2020-03-14,1.72,true,3
+René,Genève,04567,2019-11-02,1.805,false,1500
+Ana María,"a ""big"" one; far",10001,2021-01-30,,true,-7
+"""
+ROWS = list(csv.reader(io.StringIO(CLEAN)))
+EXPECTED = pd.DataFrame(
+    {
+        "name": ["Zoë", "René", "Ana María"],
+        "city": ["Köln, Süd", "Genève", 'a "big" one; far'],
+        "code": ["00123", "04567", "10001"],
+        "born": np.array(["2020-03-14", "2019-11-02", "2021-01-30"], "datetime64[us]"),
+        "height": [1.72, 1.805, NAN],
+        "smoker": [True, False, True],
+        "visits": [3, 1500, -7],
+    }
+)
+
+
+def written(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, **options)
+
+    return read
+
+
+def workbook(*, merge=None, **sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        if merge:
+            sheet.merge_cells(merge)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+SEMICOLONS = written(ROWS, delimiter=";")
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1500", "1.500"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1500", "1\u202f500"),
+    "thousands commas": CLEAN.replace("1500", '"1,500"'),
+    "quoted decimal commas": written([[cell.replace(".", ",") for cell in row] for row in ROWS]),
+    "tabs": written(ROWS, delimiter="\t"),
+    "bars": written(ROWS, delimiter="|"),
+    "all quoted": written(ROWS, quoting=csv.QUOTE_ALL),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Windows text": CLEAN.encode("cp1252"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
+    "split accents": unicodedata.normalize("NFD", CLEAN),
+    "no-break space": CLEAN.replace("Ana María", "Ana\xa0María"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,,,,\n,,\n"),
+    "title": "Patients\n" + CLEAN,
+    "padded title": "Patients,,,,,,\n,,,,,,\n" + CLEAN,
+    "title with commas": "Patients, by age, sex, town, 2024\n" + CLEAN,
+    "title with commas, over semicolons": "A, b, c\n" + SEMICOLONS.replace(".", ","),
+    "many notes": "# a note\n" * 9 + "Exported,2024\n" + CLEAN,
+    "group names": "Who,,,,Health,,\n" + CLEAN,
+    "hint to Excel": "sep=;\n" + SEMICOLONS,
+    "spaces": written([[f" {cell} " for cell in row] for row in ROWS]),
+    "spaces outside quotes": written(ROWS, quoting=csv.QUOTE_ALL).replace('","', '" , "'),
+    "separator at each end": CLEAN.replace("\n", ",\n"),
+    "separator after the header": CLEAN.replace("\n", ",\n", 1),
+    "separator after the rows": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "empty first column": written([["", *row] for row in ROWS]),
+    "capital booleans": CLEAN.replace("true", "TRUE"),
+    "exponent": CLEAN.replace("1.72", "1.72E+00"),
+    "point zero": CLEAN.replace("1500", "1500.0"),
+    "minus sign": CLEAN.replace("-7", "−7"),
+    "accountant's minus": CLEAN.replace("-7", "(7)"),
+    "trailing minus": CLEAN.replace("-7", "7-"),
+    "spreadsheet error": CLEAN.replace(",,true", ",#DIV/0!,true"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_every_way_of_saving_gives_the_same_frame(read, content):
+    pd.testing.assert_frame_equal(read(content), EXPECTED)
+
+
+@pytest.mark.parametrize("name", ["stroke", "penguins", "vowels"])
+def test_clean_files_read_as_pandas_reads_them(name):
+    frame = read_table(bundled_root() / "data" / f"{name}.csv")
+    pd.testing.assert_frame_equal(frame, getattr(datasets, name)())
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "", "NA", "N/A", "#N/A", "NaN", "NULL"], [1, *[NAN] * 6]),
+        (["a", "", "NA", "N/A", "#N/A", "NaN", "NULL"], ["a", *[NAN] * 6]),
+        (["1.5", "None", "?", "-"], [1.5, NAN, NAN, NAN]),
+        (["mild", "None", "?", "-", "Na"], ["mild", "None", "?", "-", "Na"]),
+        (["None", "None"], ["None", "None"]),
+        (["", "NA"], [NAN, NAN]),
+        (["007", "12", "?"], ["007", "12", NAN]),
+        (["0", "0.5", "10"], [0, 0.5, 10]),
+        (["12345678901234567891", "1"], ["12345678901234567891", "1"]),
+        (["1e20", "2"], [1e20, 2]),
+        (["0x1F", "0x20"], ["0x1F", "0x20"]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["$1,200.50", "-$3", "($4)"], [1200.5, -3, -4]),
+        (["$1", "€2"], ["$1", "€2"]),
+        (["12%", "0.5%"], [0.12, 0.005]),
+        (["(1)", "(2)"], ["(1)", "(2)"]),
+        (["1", "2", "3+", "3+"], ["1", "2", "3+", "3+"]),
+        (["01/02/2024", "03/04/2024"], ["01/02/2024", "03/04/2024"]),
+        (["01.02.2024", "03.04.2024"], ["01.02.2024", "03.04.2024"]),
+        (["2024-02-30", "2024-01-01"], ["2024-02-30", "2024-01-01"]),
+        (["two\r\nlines", '5" nail'], ["two\nlines", '5" nail']),
+    ],
+)
+def test_column_gets_the_right_values(read, cells, values):
+    frame = read(written([["row", "x"], *enumerate(cells)]))
+    pd.testing.assert_series_equal(frame["x"], pd.Series(values, name="x"))
+
+
+def test_booleans_and_dates_keep_their_gaps(read):
+    frame = read("ok,at\nTrue,2024-01-01T12:00+02:00\n,2024-01-02T00:00Z\nfalse,NA\n")
+    assert frame["ok"].dtype == "boolean" and frame["ok"].tolist() == [True, pd.NA, False]
+    assert frame["at"][0] == pd.Timestamp("2024-01-01 10:00", tz="UTC") and pd.isna(frame["at"][2])
+
+
+def test_missing_replaces_the_usual_markers(read):
+    frame = read("country,x\nNA,-999.0\nunknown,\nDE,2\n", missing=["unknown", -999])
+    expected = pd.DataFrame({"country": ["NA", NAN, "DE"], "x": [NAN, NAN, 2]})
+    pd.testing.assert_frame_equal(frame, expected)
+
+
+def test_options_settle_what_the_file_leaves_open(read):
+    assert read("a;b\n1,234;1\n", decimal=",")["a"].tolist() == [1.234]
+    assert read("a;b\n1,234;1\n", decimal=".")["a"].tolist() == [1234]
+    assert read("a;b\n1.234;1\n", decimal=",")["a"].tolist() == [1234]
+    assert read("a,b\n1.10,1\n1.1,2\nx,3\n", text="a")["a"].tolist() == ["1.10", "1.1", "x"]
+    assert read("a,b\nКазань,1\n".encode("cp1251"), encoding="cp1251")["a"][0] == "Казань"
+    assert list(read("a,b\n1,2\n".encode("utf-8-sig"), encoding="utf-8")) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1\n\n2\n", {"x": [1, 2]}),
+        ("a,b\nx,y\nz,w\n", {"a": ["x", "z"], "b": ["y", "w"]}),
+        ("Title\na,b\nx,y\n", {"a": ["x"], "b": ["y"]}),
+        ("Sales, 2024\na;b\n1,5;2\n", {"a": [1.5], "b": [2]}),
+        ("a;b\n1.234;0.5\n", {"a": [1.234], "b": [0.5]}),
+        ("id,tags\n1,a;b\n2,c;d\n", {"id": [1, 2], "tags": ["a;b", "c;d"]}),
+        ("land,2019,2020\nx,1,2\n", {"land": ["x"], "2019": [1], "2020": [2]}),
+        ("a,b,c,d\n1,,,\n2,,,\n", {"a": [1, 2], "b": NAN, "c": NAN, "d": NAN}),
+        ("firm,n\nShell,1\nBP,2\nTotal,9\n", {"firm": ["Shell", "BP", "Total"], "n": [1, 2, 9]}),
+    ],
+)
+def test_small_tables_are_not_mistaken(read, content, expected):
+    pd.testing.assert_frame_equal(read(content), pd.DataFrame(expected))
+
+
+def test_row_labels_saved_by_pandas_become_the_index(read):
+    frame = pd.DataFrame({"a": [1.5, 2.5]}, index=[7, 3])
+    pd.testing.assert_frame_equal(read(frame.to_csv()), frame)
+
+
+MANY = "".join(f"{n},{n}.5\n" for n in range(300))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "table.csv: The file is empty"),
+        ("a,b\n\n", "Line 1 is the header, and there are no rows"),
+        ("a,b\n1,2\n\n3,4,5\n6,7\n", "Line 4 should have 2 fields, and has 3"),
+        ('a,b\n"x\ny",2\n3,4\n5', "Line 5 should have 2 fields, and has 1"),
+        ("a,b\n" + MANY + "1,2,3\n", "Line 302 should have 2 fields"),
+        ("id,tags\n1,a;b\n2,c;d\n3,e;f,g\n", "Line 4 should have 2 fields"),
+        ('a,b\n1,"open\n2,x\n', "Line 2 has a quotation mark"),
+        ('a,b\n1,"open\n2,"x"\n', "Line 2 has a quotation mark"),
+        ("a,b,a\n1,2,3\n", "more than one column 'a'"),
+        ("a,,c\n1,2,3\n4,5,6\n", "gives column 2 no name"),
+        ("a,b\nx,y,z\nu,v,w\n", "gives column 3 no name"),
+        ("a,b,c\n1,2\n3,4\n", "names a column 'c' that the rows below do not have"),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "Line 1 should name the columns"),
+        ("1,2,3\n4,5,6\n", "Line 1 should name the columns"),
+        ("a,b\nx,1\n\ny,about 2\nz,3\n", "Line 4 has 'about 2' in column 'b'"),
+        ("a,b\n" + MANY + "1,unknown\n" * 99, "Line 302 has 'unknown' in column 'b'"),
+        ("a,b\ncm,kg\n1,2\n3,4\n", "Line 2 has 'cm' in column 'a'"),
+        ("a,b\nx,1\n,\nSource: a survey,\n", "Line 4 is a note"),
+        ("a,b,c\n,-,-\nx,1,2\n", "only dashes"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "Line 4 holds the totals"),
+        ("a;b\n1,5;1\n2.5;2\n3,5;3\n", "Line 3 has '2.5' in column 'a'"),
+        ("a;b\n5;1\n1.234;2\n", "Line 3 has '1.234' in column 'a'.*decimal="),
+        ("a\tb\n1,234\t1\n", "Line 2 has '1,234' in column 'a'.*decimal="),
+        ('a,b\n1.234,"1,2"\n', "Line 2 has '1.234' in column 'a'.*decimal="),
+        ("город;цена\nМосква;1\nКазань;2\n".encode("cp1251"), "Name its encoding"),
+        (b"PK\x03\x04 cut short", "workbook cannot be opened"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_broken_or_ambiguous_file_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(TableError, match=message):
+        read(content)
+
+
+def test_wrong_paths_and_options_are_named(read, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        read_table(tmp_path / "absent.csv")
+    with pytest.raises(IsADirectoryError, match="is a folder"):
+        read_table(tmp_path)
+    with pytest.raises(TableError, match="not a CSV, TSV or Excel file"):
+        read('[{"a": 1}]', "table.json")
+    with pytest.raises(TableError, match="cannot be read as utf-8"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
+    with pytest.raises(TableError, match="Did you mean 'code'"):
+        read(CLEAN, text=["kode"])
+
+
+def test_file_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_BYTES", 100)
+    with pytest.raises(TableError, match="the limit is"):
+        read(CLEAN)
+
+
+def test_workbook_counts_at_its_unpacked_size(read, monkeypatch):
+    content = workbook(data=ROWS)
+    monkeypatch.setattr(reading, "MAX_BYTES", len(content))
+    with pytest.raises(TableError, match="the limit is"):
+        read(content, "table.xlsx")
+
+
+def test_large_file_is_judged_by_all_its_rows(read):
+    rows = "".join(f'{n},"a\nb",{n}\n' for n in range(300_000))  # more than one of Arrow's blocks
+    frame = read("code,note,x\n" + rows + "007,c,0.5\n")
+    assert frame["code"].iloc[[0, -1]].tolist() == ["0", "007"]
+    assert frame["x"].sum() == sum(range(300_000)) + 0.5
+
+
+TYPED = [
+    ROWS[0],
+    ["Zoë", "Köln, Süd", "00123", datetime.date(2020, 3, 14), 1.72, True, 3],
+    ["René ", "Genève", "04567", datetime.datetime(2019, 11, 2), 1.805, False, 1500],
+    ["Ana María", 'a "big" one; far', 10001, datetime.date(2021, 1, 30), "#N/A", True, -7],
+]
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"data": TYPED},
+        {"data": ROWS},
+        {"data": [["Patients"], [], *([None, *row] for row in TYPED)]},
+        {"notes": [["Read me"], ["Made in May"]], "data": TYPED, "blank": []},
+    ],
+    ids=["typed", "all text", "title and offset", "notes first"],
+)
+def test_workbook_gives_the_same_frame(read, sheets):
+    pd.testing.assert_frame_equal(read(workbook(**sheets), "table.XLSX"), EXPECTED)
+
+
+def test_text_named_as_a_workbook_is_read(read):
+    pd.testing.assert_frame_equal(read(SAVED_AS["tabs"], "export.xls"), EXPECTED)
+
+
+def test_stored_fraction_is_never_read_as_thousands(read):
+    frame = read(workbook(data=[["a", "b"], [1.234, "1,5"]]), "table.xlsx")
+    assert frame.iloc[0].tolist() == [1.234, 1.5]
+
+
+def test_cell_merged_downwards_fills_its_rows(read):
+    content = workbook(data=[["team", "n"], ["red", 1], [None, 2], ["blue", 3]], merge="A2:A3")
+    assert read(content, "table.xlsx")["team"].tolist() == ["red", "red", "blue"]
+
+
+def test_choice_of_sheet_is_never_guessed(read):
+    content = workbook(May=[["a", "b"], [1, 2]], June=[["a", "b"], [3, 4], [], [5, 6], [7, "x"]])
+    with pytest.raises(TableError, match="Several sheets hold a table: 'May', 'June'"):
+        read(content, "table.xlsx")
+    assert read(content, "table.xlsx", sheet="May")["a"].tolist() == [1]
+    with pytest.raises(TableError, match="Row 5 has 'x' in column 'b'"):
+        read(content, "table.xlsx", sheet="June")
+
+
+def test_any_numbers_and_text_survive_any_dialect(read):
+    hypothesis = pytest.importorskip("hypothesis")
+    some = hypothesis.strategies
+    words = some.text('ab ,;|\t"\n', max_size=6).map(lambda middle: f"x{middle}y")
+    numbers = some.floats(-1e9, 1e9, allow_subnormal=False)
+
+    @hypothesis.settings(max_examples=150, derandomize=True, deadline=None, database=None)
+    @hypothesis.given(
+        some.lists(some.tuples(words, numbers), max_size=6), some.sampled_from(",;\t")
+    )
+    def survives(rows, separator):
+        rows = [*rows, ("last", 0.5)]
+        frame = read(written([("word", "number"), *rows], delimiter=separator))
+        assert list(zip(frame["word"], frame["number"], strict=True)) == rows
+
+    survives()
+
+
+def test_import_leaves_tensorflow_alone():
+    code = "import sys, course_utils.tabular; sys.exit('tensorflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
