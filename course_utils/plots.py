@@ -240,8 +240,9 @@ def _gives_logits(model: Any) -> bool:
     if name.lower() in ("sigmoid", "softmax"):
         return False
     # A subclassed model may apply its sigmoid inside call(); then only its loss tells.
-    loss = getattr(model, "loss", None)
-    return loss is None or getattr(loss, "from_logits", False)
+    loss: Any = getattr(model, "loss", None)
+    settings = loss.get_config() if hasattr(loss, "get_config") else {}
+    return loss is None or settings.get("from_logits", False)
 
 
 def _label_plane(ax: Axes) -> Axes:

@@ -1,0 +1,97 @@
+"""``KerasClassifier``."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+
+from course_utils.estimators.base import KerasEstimator
+from course_utils.estimators.class_targets import ClassTargets
+from course_utils.estimators.targets import checked_targets, columns_of
+
+
+class KerasClassifier(ClassifierMixin, KerasEstimator):
+    """A Keras model as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    model
+        A function that returns a new Keras model, compiled or not. It receives ``meta``, a dict
+        that describes the data, if it has a parameter of that name.
+    loss, optimizer, metrics
+        Used to compile a model that the builder did not. With no loss, the cross-entropy that
+        fits each output is chosen.
+    epochs, shuffle, verbose
+        As for :func:`course_utils.training.fit`.
+    batch_size
+        A number, or "auto" for 200 or all the rows, whichever is fewer.
+    validation_split
+        The share of rows held out: seeded, stratified, and never cutting a group.
+    class_weight
+        "balanced", a dict by label, or for several outputs a list of these, or a dict of them
+        by column name.
+    keras_callbacks
+        Keras callbacks, copied for each fit. scikit-learn's go to ``set_callbacks``.
+    feature_encoder, target_encoder, dataset_transformer
+        The three hooks: scikit-learn transformers, cloned for each fit.
+    warm_start
+        Whether another ``fit`` goes on from the last one's weights and optimizer.
+    random_state
+        An integer gives the same model each time, and None a new one.
+    **routed
+        ``model__units=64`` goes to the builder, ``optimizer__learning_rate=1e-3`` to the
+        optimizer and ``loss__label_smoothing=0.1`` to the loss.
+
+    Attributes
+    ----------
+    model_ : keras.Model
+        The trained model.
+    history_ : dict
+        Each logged value, by epoch.
+    classes_ : array, or a list of arrays for several outputs
+        The labels, in the order of the columns of ``predict_proba``.
+    meta_ : dict
+        What the builder was told.
+
+    Examples
+    --------
+    >>> import keras
+    >>> from sklearn.datasets import load_iris
+    >>> def build(meta, units=16):
+    ...     hidden, last = keras.layers.Dense(units, "relu"), keras.layers.Dense(meta["n_classes_"])
+    ...     return keras.Sequential([keras.Input(meta["input_shape_"]), hidden, last])
+    >>> X, y = load_iris(return_X_y=True)
+    >>> network = KerasClassifier(build, optimizer__learning_rate=0.03, epochs=40, random_state=0)
+    >>> network.fit(X, y).score(X, y) > 0.9
+    True
+    """
+
+    _default_targets = ClassTargets
+    _loss_for_custom_targets = None
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return probabilities with one column a class; for several outputs, a list of them."""
+        outputs = self._outputs(X)
+        return self.target_encoder_.inverse_transform(outputs, return_proba=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy, averaged over the outputs if there are several.
+
+        For multilabel targets it is scikit-learn's: the share of rows with every label right.
+        """
+        predicted = self.predict(X)
+        y = checked_targets(y, len(predicted))
+        truth = columns_of(y) if self._labels is None else self._labels.columns(y)
+        if len(truth) == 1:
+            return float(accuracy_score(truth[0], np.ravel(predicted), sample_weight=sample_weight))
+        guesses = columns_of(predicted) if self._labels is None else self._labels.columns(predicted)
+        right = np.array([a == b for a, b in zip(truth, guesses, strict=True)])
+        multilabel = getattr(self._labels, "multilabel_", False)
+        by_row = right.all(axis=0) if multilabel else right.mean(axis=0)
+        return float(np.average(by_row, weights=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

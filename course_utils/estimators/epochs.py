@@ -1,0 +1,34 @@
+"""Reporting Keras's epochs to scikit-learn's callbacks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+
+class EpochTasks(keras.callbacks.Callback):
+    """Makes each epoch a subtask of ``fit``, and stops when a scikit-learn callback says so.
+
+    ``snapshot`` takes the history so far and returns fitted attributes. scikit-learn calls for
+    them only if a callback asks for ``fitted_estimator``.
+    """
+
+    def __init__(
+        self, root: Any, snapshot: Callable[[dict[str, list[Any]]], dict[str, Any]], **task: Any
+    ) -> None:
+        super().__init__()
+        self._root, self._snapshot, self._task = root, snapshot, task
+        self._history: dict[str, list[Any]] = {}
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._context = self._root.subcontext(task_name="epoch")
+        self._context.call_on_fit_task_begin(**self._task, reconstruction_attributes=self._fitted)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        for name, value in logs.items():
+            self._history.setdefault(name, []).append(value)
+        if self._context.call_on_fit_task_end(**self._task, reconstruction_attributes=self._fitted):
+            self.model.stop_training = True
+
+    def _fitted(self) -> dict[str, Any]:
+        return self._snapshot(self._history)

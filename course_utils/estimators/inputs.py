@@ -1,0 +1,145 @@
+"""From the ``X`` that scikit-learn passes to the arrays that a model takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from course_utils.training.rows import map_arrays
+
+# A sparse matrix with up to this many cells trains faster dense, and then suits every layer.
+_MOST_CELLS_TO_DENSIFY = 50_000_000
+
+
+def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Return ``X`` in a form that can be picked by row, and record or compare its features.
+
+    A frame stays a frame and nothing is cast, because the hooks have yet to see it.
+    """
+    if isinstance(X, dict | tf.data.Dataset) and not sparse.issparse(X):
+        raise TypeError(
+            f"X is a {type(X).__name__}, which scikit-learn cannot split by row. Pass one table "
+            "or array, and reshape it with a feature_encoder or a dataset_transformer."
+        )
+    if isinstance(X, tf.RaggedTensor):
+        X = [row.numpy() for row in X]
+    if not isinstance(X, pd.DataFrame):
+        varying = not reset and None in estimator.X_shape_
+        if _is_a_list_of_objects(X, sequences=varying):
+            X = np.fromiter(X, dtype=object, count=len(X))
+        else:
+            X = check_array(
+                X, accept_sparse="csr", dtype=None, ensure_all_finite=False, allow_nd=True
+            )
+    if X.ndim == 2:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if reset:
+        estimator.X_shape_ = shape = _shape(X)
+        estimator.n_features_in_ = next((length for length in shape[1:] if length), 1)
+    return X
+
+
+def model_inputs(x: Any) -> Any:
+    """Turn what the hooks made into arrays of finite numbers, text or ragged rows."""
+    return x if isinstance(x, tf.data.Dataset) else map_arrays(_model_input, x)
+
+
+def suited_to(model: keras.Model, x: Any) -> Any:
+    """Give sequences the form that the model declares: ragged, or padded under a mask."""
+    inputs: list[Any] = getattr(model, "inputs", None) or []
+    if len(inputs) != 1 or not isinstance(x, np.ndarray | tf.RaggedTensor):
+        return x
+    if inputs[0].ragged == isinstance(x, tf.RaggedTensor):
+        return x
+    if inputs[0].ragged:
+        return tf.RaggedTensor.from_tensor(x)
+    first = next(layer for layer in model.layers if type(layer) is not keras.layers.InputLayer)
+    if isinstance(first, keras.layers.Masking) or getattr(first, "mask_zero", False):
+        ragged: tf.RaggedTensor = x
+        filler = np.array(getattr(first, "mask_value", 0), ragged.dtype.as_numpy_dtype)
+        return ragged.to_tensor(filler).numpy()
+    raise ValueError(
+        "The sequences differ in length, and the model would take padding for data. Declare its "
+        "input with ragged=True, or start it with a Masking layer."
+    )
+
+
+def as_ragged(sequences: Sequence[Any]) -> tf.RaggedTensor:
+    arrays = [np.asarray(sequence) for sequence in sequences]
+    if len({array.shape[1:] for array in arrays if len(array)}) > 1:
+        raise ValueError(
+            "The items of X differ in more than their length. If they are a model's several "
+            "inputs, pass one table and split it with feature_encoder=SplitColumns(...)."
+        )
+    values = np.concatenate([array for array in arrays if len(array)])
+    return tf.RaggedTensor.from_row_lengths(_model_input(values), [len(a) for a in arrays])
+
+
+def _is_a_list_of_objects(X: Any, *, sequences: bool) -> bool:
+    """Tell whether each row is one object: a text, a record, or a sequence of its own length."""
+    if not isinstance(X, list | tuple | pd.Series | np.ndarray) or len(X) == 0:
+        return False
+    first = next(iter(X))
+    if isinstance(first, str | bytes | dict):
+        return True
+    if np.ndim(first) == 0 or (getattr(X, "ndim", 1) > 1 and not sequences):
+        return False
+    return sequences or isinstance(X, pd.Series | np.ndarray) or len(set(map(np.shape, X))) > 1
+
+
+def _shape(X: Any) -> tuple[int | None, ...]:
+    if X.ndim == 1 and np.ndim(X[0]) > 0:
+        return (len(X), None, *np.shape(max(X, key=len))[1:])
+    return tuple(X.shape)
+
+
+def _model_input(array: Any) -> Any:
+    if isinstance(array, tf.RaggedTensor):
+        _model_input(array.flat_values.numpy())
+        return array
+    if isinstance(array, tf.SparseTensor):
+        return array
+    if sparse.issparse(array):
+        array = array.tocsr()
+        _model_input(array.data)
+        return array.toarray() if np.prod(array.shape) <= _MOST_CELLS_TO_DENSIFY else array
+    if isinstance(array, pd.DataFrame):
+        return _from_frame(array)
+    array = np.asarray(array)
+    if array.size and isinstance(array.flat[0], str | bytes):
+        if not all(isinstance(value, str | bytes) for value in array.flat):
+            raise ValueError("X mixes text with numbers or gaps. Give it a feature_encoder.")
+        return array.astype(object)
+    if array.dtype == object and array.ndim == 1 and np.ndim(array[0]) > 0:
+        return as_ragged(list(array))
+    if array.dtype.kind not in "iuf":
+        array = array.astype(float)
+    if not np.isfinite(array).all():
+        raise ValueError(
+            "X contains NaN or infinity, which would turn every weight into NaN. Fill the gaps "
+            "first, with a SimpleImputer in a Pipeline or as the feature_encoder."
+        )
+    return array
+
+
+def _from_frame(frame: pd.DataFrame) -> np.ndarray:
+    frame = frame.infer_objects()
+    if len(gaps := frame.columns[frame.isna().any()]):
+        raise ValueError(
+            f"X contains NaN in the columns {list(gaps)}. Fill the gaps first, with a "
+            "SimpleImputer in a Pipeline or as the feature_encoder."
+        )
+    others = [
+        name for name, kind in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)
+    ]
+    if others and len(others) < frame.shape[1]:
+        raise ValueError(
+            f"The columns {others} of X are not numbers. Encode them, with a ColumnTransformer in "
+            "a Pipeline or as the feature_encoder."
+        )
+    return _model_input(frame.to_numpy())

@@ -1,0 +1,47 @@
+"""The default ``target_encoder`` of ``KerasRegressor``."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+from sklearn.utils.validation import check_array
+
+from course_utils.estimators.targets import ColumnTargets
+from course_utils.training.heads import Head
+
+
+class ValueTargets(ColumnTargets):
+    """Numbers, for one output or several. Predictions take the shape that ``y`` had."""
+
+    def fit(self, y: Any) -> Self:
+        self._remember_columns(y)
+        self.row_shape_ = np.shape(y)[1:]
+        return self
+
+    def transform(self, y: Any) -> np.ndarray:
+        values = check_array(np.column_stack(self.columns(y)), dtype=float, input_name="y")
+        return values[:, 0] if self.n_outputs_ == 1 else values
+
+    def connect(self, heads: list[Head], as_dict: bool) -> Any:
+        """Check the model's heads against ``y``, and return the loss to use if none was given."""
+        self.shapes_ = [[length or 1 for length in head.shape[1:]] for head in heads]
+        widths = [math.prod(shape) for shape in self.shapes_]
+        self._assign_columns(heads, widths, as_dict)
+        for head, width, span in zip(heads, widths, self.spans_, strict=True):
+            if width != span.stop - span.start:
+                raise ValueError(f"The output {head.name!r} has {width} units for one column of y.")
+            if head.crossentropy in ("sparse", "one-hot") and width == 1:
+                raise ValueError(
+                    f"The loss {head.loss_name} is for classes. Use a loss such as 'mse', or "
+                    "KerasClassifier."
+                )
+        return self.pack(["mse"] * len(heads))
+
+    def _for_head(self, index: int, part: Any) -> Any:
+        # The head's exact shape, so that the loss has nothing to broadcast.
+        return tf.reshape(part, [-1, *self.shapes_[index]])
+
+    def inverse_transform(self, outputs: Any) -> np.ndarray:
+        values = np.hstack([output for _, output in self._in_column_order(outputs)])
+        return values.reshape(len(values), *self.row_shape_)
