@@ -1,0 +1,79 @@
+"""For each exercise: words that its feedback must hold, and the mistake that earns them."""
+
+WORST = """
+class WorstError(keras.metrics.Metric):
+    def __init__(self, name="worst_error", **options):
+        super().__init__(name=name, **options)
+        self.worst = self.add_variable(shape=(), initializer="zeros")
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        worst = ops.max({errors})
+        self.worst.assign({kept})
+
+    def result(self):
+        return self.worst
+"""
+FLAT = "ops.ravel(y_true) - ops.ravel(y_pred)"
+RECORD = "ops.maximum(self.worst, worst)"
+
+GAP = """
+class StopOnGap(keras.callbacks.Callback):
+    def __init__(self, gap, patience):
+        super().__init__()
+        self.gap, self.patience, self.streak = gap, patience, 0
+
+    def on_epoch_end(self, epoch, logs=None):
+        if logs["val_loss"] - logs["loss"] > self.gap:
+            self.streak += 1
+        else:
+            self.streak = {otherwise}
+        if self.streak >= self.patience:
+            {owner}.stop_training = True
+"""
+
+R_SQUARED = """
+class RSquared(keras.metrics.Metric):
+    def __init__(self, name="r_squared", **options):
+        super().__init__(name=name, **options)
+        self.sums = self.add_variable(shape=({count},), initializer="zeros")
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        y, guess = ops.ravel(y_true), ops.ravel(y_pred)
+        self.sums.assign_add(ops.sum(ops.stack([(y - guess) ** 2, {terms}]), axis=1))
+
+    def result(self):
+        return 1 - self.sums[0] / ({spread})
+"""
+
+WRONG = {
+    "07.1": {
+        "before the first epoch": """
+def staircase(epoch, rate):
+    return rate / 2 if epoch % 3 == 0 else rate
+""",
+        "already includes the earlier halvings": """
+def staircase(epoch, rate):
+    return rate * 0.5 ** (epoch // 3)
+""",
+    },
+    "07.2": {
+        "last batch's worst error": WORST.format(errors=f"ops.abs({FLAT})", kept="worst"),
+        "broadcast against a column": WORST.format(errors="ops.abs(y_true - y_pred)", kept=RECORD),
+        "Use `ops.abs`": WORST.format(errors=FLAT, kept=RECORD),
+    },
+    "07.3": {
+        "not in a row": GAP.format(otherwise="self.streak", owner="self.model"),
+        "`on_train_begin`": GAP.format(otherwise=0, owner="self.model"),
+        "never stopped": GAP.format(otherwise=0, owner="self"),
+    },
+    "07.4": {
+        "each batch's own mean": R_SQUARED.format(
+            count=2, terms="(y - ops.mean(y)) ** 2", spread="self.sums[1]"
+        ),
+        "weights make no difference": R_SQUARED.format(
+            count=4,
+            terms="y**2, y, ops.ones_like(y)",
+            spread="self.sums[1] - self.sums[2] ** 2 / self.sums[3]",
+        ),
+    },
+}
