@@ -41,6 +41,12 @@ def _link(options: argparse.Namespace) -> None:
     print(link_course(working_root(), options.url, options.branch))
 
 
+def _grade(options: argparse.Namespace) -> None:
+    from course_utils.publishing.grading.gradebook import grade
+
+    grade(options.submissions, options.output, jobs=options.jobs, seconds=options.timeout)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="course", description="From Tensors to Estimators")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -69,6 +75,18 @@ def _parser() -> argparse.ArgumentParser:
     link = command("link", _link, "make the lessons install from a repository in Colab")
     link.add_argument("url", metavar="URL", help="https://github.com/OWNER/REPOSITORY")
     link.add_argument("--branch", default="main", help="branch or tag (default: main)")
+
+    grade = command("grade", _grade, "mark submitted notebooks; runs their code, and is no sandbox")
+    grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS", help="a folder or a file")
+    grade.add_argument("--output", type=Path, default="gradebook.csv", help="default: %(default)s")
+    grade.add_argument("--jobs", type=int, default=1, help="submissions at a time (default: 1)")
+    grade.add_argument(
+        "--timeout",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="limit for one cell or check; a whole notebook gets ten times this (default: 60)",
+    )
     return parser
 
 

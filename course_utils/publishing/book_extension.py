@@ -11,11 +11,13 @@ from latex2mathml.converter import convert
 from nbformat import NotebookNode
 from sphinx.application import Sphinx
 
+import course_utils
 from course_utils.publishing import anatomy
 from course_utils.publishing.course import Lesson, lessons_in
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    course_utils.setup()  # the API pages import TensorFlow, which would otherwise chatter
     app.add_html_math_renderer("mathml", (_inline_maths, None), (_block_maths, None))
     app.connect("source-read", _prepare_source)
     app.connect("doctree-resolved", _mark_pitfalls)
@@ -23,13 +25,18 @@ def setup(app: Sphinx) -> dict[str, Any]:
 
 
 def _inline_maths(writer: Any, node: nodes.Element) -> None:
-    writer.body.append(convert(node.astext()))
+    writer.body.append(_mathml(node, "inline"))
     raise nodes.SkipNode
 
 
 def _block_maths(writer: Any, node: nodes.Element) -> None:
-    writer.body.append(f'<div class="maths">{convert(node.astext(), display="block")}</div>')
+    writer.body.append(f'<div class="maths">{_mathml(node, "block")}</div>')
     raise nodes.SkipNode
+
+
+def _mathml(node: nodes.Element, display: str) -> str:
+    # Without the space, the converter reads the product 2ex as a length.
+    return convert(re.sub(r"(?<=\d)(?=[a-z]{2})", " ", node.astext()), display=display)
 
 
 def _prepare_source(app: Sphinx, page: str, source: list[str]) -> None:
@@ -76,14 +83,14 @@ def _pitfall_rows(lessons: list[Lesson]) -> Iterator[str]:
     rows: dict[str, list[str]] = {}
     for lesson in lessons:
         for label, cell in _pitfalls(lesson.name, nbformat.read(lesson.notebook, as_version=4)):
-            link = f"{{ref}}`Lesson {lesson.number} <{label}>`"
+            link = f"{{ref}}`{lesson.number} <{label}>`"
             symptom = cell.metadata["symptom"].replace("|", r"\|")
             rows.setdefault(cell.metadata.get("kind", "wrong"), []).append(
                 f"| {symptom} | {link} |"
             )
     for kind, heading in anatomy.PITFALL_KINDS.items():
         if kind in rows:
-            yield f"\n## {heading}\n\n| What you see | Cause and mend |\n|---|---|"
+            yield f"\n## {heading}\n\n| What you see | Lesson |\n|---|---|"
             yield from rows[kind]
 
 

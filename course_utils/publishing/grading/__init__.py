@@ -1,0 +1,1 @@
+"""``course grade``: mark submitted notebooks with the package's own checks."""
