@@ -73,7 +73,7 @@ def variant(meta, change=None):
     if change == "late regularizer":
         hidden.kernel.regularizer = keras.regularizers.L2(1.0)
     if change == "patched":
-        hidden.call = lambda inputs: keras.ops.matmul(inputs, hidden.kernel) + hidden.bias
+        hidden.call = lambda inputs, training=None: keras.ops.matmul(inputs, hidden.kernel) + hidden.bias
     if change == "no decay":
         optimizer.exclude_from_weight_decay(var_names=["kernel"])
     model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True))

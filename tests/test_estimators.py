@@ -96,6 +96,17 @@ def test_a_scaler_serves_as_a_target_encoder():
     assert fitted.predict(X).shape == grams.shape and fitted.score(X, grams) > 0.95
 
 
+def test_a_scaler_serves_several_heads():
+    def heads(meta):
+        inputs = keras.Input((4,))
+        names = meta["target_names_"][::-1]
+        return keras.Model(inputs, {name: layers.Dense(1, name=name)(inputs) for name in names})
+
+    y = RAW[["bill_depth_mm", "body_mass_g"]]
+    model = KerasRegressor(heads, target_encoder=StandardScaler(), **QUICK | {"epochs": 20})
+    assert model.fit(X, y).score(X, y) > 0.95
+
+
 def test_every_form_of_the_same_table_gives_the_same_model():
     forms = [X, X.to_numpy().tolist(), sparse.csr_array(X), X.to_numpy().reshape(-1, 2, 2)]
     first, *others = (classifier().fit(form, SPECIES).predict_proba(form) for form in forms)

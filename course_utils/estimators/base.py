@@ -16,7 +16,8 @@ from course_utils.estimators.preparation import Samples
 from course_utils.estimators.probe import Probe
 from course_utils.estimators.recipe import Recipe, check_builder
 from course_utils.estimators.routing import RoutingEstimator
-from course_utils.estimators.targets import ColumnTargets
+from course_utils.estimators.targets import ColumnTargets, is_connected
+from course_utils.estimators.value_targets import ValueTargets
 from course_utils.training.fitting import run_job
 from course_utils.training.heads import heads_of, outputs_of
 from course_utils.training.job import Job
@@ -141,7 +142,7 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         if resumed:
             self._resume_model()
         else:
-            self._start_model(data["x"], seed)
+            self._start_model(data["x"], data.get("y"), seed)
         return data
 
     def _start_hooks(self, y: Any, seed: int) -> None:
@@ -156,7 +157,7 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         self.target_encoder_ = self._labels if custom is None else custom
         self.feature_encoder_ = hooks.fresh(self.feature_encoder, seed)
 
-    def _start_model(self, x: Any, seed: int) -> None:
+    def _start_model(self, x: Any, y: Any, seed: int) -> None:
         probe = Probe(x)
         encoders = self.feature_encoder_, self.target_encoder_, self.dataset_transformer_
         self.meta_ = {
@@ -181,8 +182,13 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         self.history_: dict[str, list[Any]] = {}
         self.n_outputs_ = self.meta_.get("n_outputs_", 1)
         default_loss = self._loss_for_custom_targets
-        if self.target_encoder_ is self._labels:
-            as_dict = isinstance(outputs_of(model, probe.batch()), dict)
+        outputs = outputs_of(model, probe.batch())
+        # A scaler makes one array of several targets, which must still be cut to fit the heads.
+        uncut = tf.nest.is_nested(outputs) and isinstance(y, np.ndarray)
+        if self.target_encoder_ is self._labels or (
+            uncut and isinstance(self._labels, ValueTargets)
+        ):
+            as_dict = isinstance(outputs, dict)
             default_loss = self._labels.connect(heads_of(model, probe.batch()), as_dict)
         if not model.compiled:
             if default_loss is None:
@@ -243,6 +249,8 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
     def predict(self, X: Any) -> Any:
         """Return a prediction for each row of ``X``, with a column for each column of ``y``."""
         outputs = self._outputs(X)
+        if self.target_encoder_ is not self._labels and is_connected(self._labels):
+            outputs = self._labels.inverse_transform(outputs)
         predictions = self.target_encoder_.inverse_transform(outputs)
         return np.ravel(predictions) if self._flat_y else predictions
 

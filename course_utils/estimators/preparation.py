@@ -4,6 +4,7 @@ import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 from scipy import sparse
 from sklearn.utils import _safe_indexing
@@ -12,7 +13,7 @@ from course_utils.estimators import hooks
 from course_utils.estimators.class_targets import ClassTargets
 from course_utils.estimators.inputs import checked_features, model_inputs, suited_to
 from course_utils.estimators.splitting import validation_rows
-from course_utils.estimators.targets import ColumnTargets, checked_targets
+from course_utils.estimators.targets import checked_targets, is_connected
 from course_utils.estimators.weights import checked_weights, with_class_weights
 from course_utils.training.job import whole_number
 from course_utils.training.rows import arrays_in
@@ -107,13 +108,13 @@ def encoded(estimator: Any, X: Any, y: Any = None, weights: Any = None) -> dict[
 
 def for_model(estimator: Any, x: Any, y: Any = None, weights: Any = None) -> tuple[Any, ...]:
     """Fit data to the model's own inputs and heads, once there is a model."""
-    targets = estimator.target_encoder_
+    targets = estimator._labels
 
     def arrange(x: Any, y: Any, weights: Any = None) -> tuple[Any, ...]:
-        if isinstance(targets, ColumnTargets):
+        if is_connected(targets):
             y, weights = targets.to_heads(y, weights)
         else:
-            weights = hooks.weights_for(y, weights, getattr(estimator._labels, "names_", None))
+            weights = hooks.weights_for(y, weights, getattr(targets, "names_", None))
         y, weights = (tuple(part) if isinstance(part, list) else part for part in (y, weights))
         return (x, y) if weights is None else (x, y, weights)
 
@@ -150,7 +151,8 @@ def require_fixed_order(dataset: tf.data.Dataset) -> None:
 def _as_dict(estimator: Any, x: Any, y: Any, weights: Any, rows: int = 0) -> dict[str, Any]:
     encoder = estimator.target_encoder_
     targets: Any = None if y is None else encoder.transform(hooks.as_encoder_wants(encoder, y))
-    targets = targets.toarray() if sparse.issparse(targets) else targets
+    if sparse.issparse(targets) or isinstance(targets, pd.DataFrame):
+        targets = targets.toarray() if sparse.issparse(targets) else targets.to_numpy()
     return {"x": x, "y": targets, "sample_weight": weights, **options(estimator, rows or len(y))}
 
 

@@ -41,6 +41,11 @@ def columns_of(y: Any) -> list[np.ndarray]:
     return list(y.reshape(len(y), -1).T)
 
 
+def is_connected(targets: Any) -> bool:
+    """Tell whether a default encoder has been matched to a model's heads."""
+    return hasattr(targets, "spans_")
+
+
 class ColumnTargets(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Base of the default target encoders."""
 

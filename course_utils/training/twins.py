@@ -24,8 +24,8 @@ class Twin:
 
     def __init__(self, model: keras.Model) -> None:
         with seeded_generators(0):  # building a layer draws from the caller's generators
-            self.model = type(model).from_config(model.get_config())
-            self.model.compile_from_config(model.get_compile_config())
+            config = keras.saving.serialize_keras_object(model)
+            self.model = keras.saving.deserialize_keras_object(config)
         self._lock = threading.RLock()
         self._standing_in = False
 
