@@ -4,6 +4,8 @@ DEVICE ?=
 # Off the locked versions, use NBVAL=--nbval-lax: the assertions run, and output is not compared.
 NBVAL ?= --nbval
 JOBS ?= 2
+# A version for uv to find, or the path of a Python 3.13.
+COLAB_PYTHON ?= 3.13
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -31,13 +33,29 @@ endif
 	$(BIN)/pytest -n $(JOBS) --dist loadscope --doctest-modules course_utils tests notebooks \
 		$(NBVAL) --nbval-current-env --nbval-sanitize-with notebooks/nbval.cfg
 
-test-browser test-colab test-install: test-%: $(READY)
-	$(BIN)/pytest -m $* tests
+test-browser test-install: test-%: $(READY)
+	$(BIN)/pytest tests/test_$*.py -m $*
+
+test-colab: $(READY) .venv-colab/.ready
+	$(BIN)/pytest -n $(JOBS) tests/test_colab.py -m colab
+
+.venv-colab/.ready: tests/colab-image.txt | $(READY)
+	$(BIN)/uv venv --quiet --clear --seed --python $(COLAB_PYTHON) .venv-colab
+	$(BIN)/uv pip install --quiet --python .venv-colab --compile-bytecode -r tests/colab-image.txt
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+benchmarks: $(READY) .venv-peers/.ready
+	$(BIN)/python benchmarks/run.py $(CASES)
+
+.venv-peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet -r benchmarks/peers.txt
+	touch $@
 
 wheel: $(READY)
 	$(BIN)/uv build --wheel

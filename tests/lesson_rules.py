@@ -73,6 +73,8 @@ def output_compared(notebook):
         escapes |= set(re.findall(r"# *(?:NBVAL|PYTEST_VALIDATE)_\w+", cell.source))
         if anatomy.checked_exercise(cell) or tags & MAY_SKIP_COMPARISON:
             escapes -= {"nbval-ignore-output"}
+        if cell.source.startswith("%%"):
+            yield f"{where(cell)} is not Python. Put a block that is only shown inside a region."
         if escapes:
             yield f"{where(cell)} escapes nbval with {escapes}. Print what varies after ≈ instead."
 

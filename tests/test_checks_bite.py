@@ -1,0 +1,67 @@
+"""The checks on the lessons fail when they should."""
+
+import subprocess
+import sys
+
+import lesson_rules
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from course_utils.locations import bundled_root
+from course_utils.publishing import anatomy, pairs
+
+NOTEBOOKS = bundled_root() / "notebooks"
+
+
+def printing(text, source="print(x)", name="stdout", **fields):
+    output = new_output("stream", name=name, text=text)
+    return new_code_cell(source, outputs=[output], **{"execution_count": 1, **fields})
+
+
+@pytest.mark.parametrize(
+    ("rule", "cell"),
+    [
+        ("executed_in_order", new_code_cell("x")),
+        ("executed_in_order", printing("x", execution_count=2)),
+        ("clean_output", printing("careful", name="stderr")),
+        ("clean_output", printing("Traceback (most recent call last):")),
+        ("clean_output", printing("saved to /tmp/abc/model.keras")),
+        ("clean_output", printing(r"saved to C:\Temp")),
+        (
+            "figures_described",
+            new_code_cell(outputs=[new_output("display_data", {"image/png": ""})]),
+        ),
+        ("scores_asserted", printing("≈ 1.2 s, accuracy ≈ 0.9")),
+        ("scores_asserted", printing("accuracy ≈ 0.9", "assert True  # assert x")),
+        ("output_compared", printing("x", metadata={"tags": ["nbval-ignore-output"]})),
+        ("output_compared", printing("x", "# NBVAL_SKIP")),
+        ("pitfalls_indexed", new_markdown_cell("> **Pitfall.** Unlisted.")),
+        ("standard_shape", printing("x")),
+    ],
+)
+def test_rule_catches_its_fault(rule, cell):
+    assert list(getattr(lesson_rules, rule)(new_notebook(cells=[cell])))
+
+
+def nbval(notebook, folder):
+    nbformat.write(notebook, folder / "lesson.ipynb")
+    options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with", NOTEBOOKS / "nbval.cfg"]
+    command = [sys.executable, "-m", "pytest", "-q", "-rf", "--color=no", *options, "lesson.ipynb"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+
+
+def test_the_sanitiser_masks_one_value_and_no_more(tmp_path):
+    stored = "accuracy ≈ 0.91 on 300 rows in ≈ 1.2 s\n"
+    changes = [("0.91", "0.875"), ("1.2 s", "980 ms"), ("300", "301"), ("rows", "cells")]
+    cells = [printing(stored, f"print({stored.replace(*c).strip()!r})") for c in changes]
+    report = nbval(new_notebook(cells=cells), tmp_path)
+    assert "2 failed, 2 passed" in report
+    assert "FAILED lesson.ipynb::Cell 2" in report and "FAILED lesson.ipynb::Cell 3" in report
+
+
+def test_a_lesson_fails_when_the_optimizer_does_nothing(tmp_path):
+    notebook = pairs.read(NOTEBOOKS / "03_gradient_tape.ipynb")
+    sabotage = "\nimport keras\nkeras.optimizers.SGD.update_step = lambda *args: None"
+    anatomy.code_cells(notebook)[0].source += sabotage
+    assert "AssertionError" in nbval(notebook, tmp_path)

@@ -1,0 +1,29 @@
+"""The code in the README and the book's guides runs. The API's examples run as doctests."""
+
+import re
+
+import pytest
+
+from course_utils.exercises import registry
+from course_utils.locations import bundled_root
+
+PAGES = [bundled_root() / "README.md", *sorted(bundled_root().glob("book/*.md"))]
+EXAMPLES = {
+    page.name: "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8")))
+    for page in PAGES
+}
+
+
+@pytest.mark.parametrize("page", [page for page, code in EXAMPLES.items() if code])
+def test_the_page_s_examples_run_and_leave_no_files(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry, "_declared", dict(registry._declared))
+    exec(EXAMPLES[page], {"__name__": "__main__"})
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_readme_s_links_lead_somewhere():
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[0].read_text("utf-8"))
+    assert (
+        targets and [target for target in targets if not (bundled_root() / target).exists()] == []
+    )

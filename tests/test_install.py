@@ -1,0 +1,44 @@
+"""The course as an installed package, outside the checkout. Use `make test-install`."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from course_utils.locations import bundled_root
+from course_utils.publishing.course import lessons_in
+
+pytestmark = pytest.mark.install
+
+
+def run(*command, cwd):
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_wheel_has_one_top_level_name_and_no_litter(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"course_utils"}
+    assert not [name for name in names if "_build" in name.split("/") or name.endswith(".pyc")]
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_course_copies_runs_and_renders(origin, wheel, tmp_path):
+    source = wheel.as_uri() if origin == "wheel" else f"git+{bundled_root().as_uri()}"
+    uv, tools = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "env" / "bin"
+    run(*uv, "venv", "--python", sys.executable, "env", cwd=tmp_path)
+    lock = ["--constraint", bundled_root() / "requirements.txt"]
+    requirement = f"tensors-to-estimators[book,test] @ {source}"
+    run(*uv, "pip", "install", "--python", tools / "python", *lock, requirement, cwd=tmp_path)
+
+    options = ["--no-solutions"] if origin == "git" else []
+    run(tools / "course", "copy", "mine", *options, cwd=tmp_path)
+    copy = tmp_path / "mine"
+    lessons = lessons_in(copy)
+    assert len(lessons) == len(lessons_in(bundled_root()))
+    assert " passed" in run(tools / "pytest", "--nbval", lessons[0].notebook, cwd=copy)
+    run(tools / "course", "book", cwd=copy)
+    page = (copy / "book/_build/html/notebooks" / f"{lessons[0].name}.html").read_text("utf-8")
+    assert ("<summary>Solution" in page) == (origin == "wheel")
