@@ -1,0 +1,74 @@
+"""Time each case beside its peers, each in a fresh process, and print the ratios.
+
+    make benchmarks                       # everything
+    make benchmarks CASES="search tiny"   # cases whose title holds one of these words
+
+A module in cases/ defines ``CASES = {title: {way: function}}``. The first way is ours. A function
+does its own set-up and returns ``{"seconds": ...}``, with any other figures worth showing. A way
+whose name ends in " *" runs in the peers' own environment.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PEERS = HERE.parent / ".venv-peers" / "bin" / "python"
+
+
+def all_cases():
+    for path in sorted((HERE / "cases").glob("*.py")):
+        for title, ways in importlib.import_module(f"cases.{path.stem}").CASES.items():
+            yield path.stem, title, ways
+
+
+def measure(module, title, way):
+    python = PEERS if way.endswith(" *") else sys.executable
+    command = [python, __file__, "--child", module, title, way]
+    environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONPATH": str(HERE.parent)}
+    # These pin NumPy to slow kernels on some machines, which would flatter us.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        environment.pop(name, None)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{title}, {way}, failed:\n{result.stderr}")
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+def report(module, title, ways, repeats):
+    print(f"\n{title}", flush=True)
+    ours = None
+    for way in ways:
+        if way.endswith(" *") and not PEERS.exists():
+            print(f"  {way:42} skipped: `make benchmarks` installs the peers")
+            continue
+        runs = [measure(module, title, way) for _ in range(repeats)]
+        seconds = statistics.median(run.pop("seconds") for run in runs)
+        ours = ours or seconds
+        others = "  ".join(f"{name} {value:.4g}" for name, value in runs[0].items())
+        print(f"  {way:42} {seconds:9.4g} s  {seconds / ours:7.2f}x  {others}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("words", nargs="*", help="run only the cases with one of these words")
+    parser.add_argument("--repeats", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--child", nargs=3, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        module, title, way = options.child
+        print(json.dumps(importlib.import_module(f"cases.{module}").CASES[title][way]()))
+        return
+    print("Each ratio is that way's time over the first way's.")
+    for module, title, ways in all_cases():
+        if not options.words or any(word in f"{module} {title}" for word in options.words):
+            report(module, title, ways, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
