@@ -28,6 +28,7 @@ html_favicon = "_static/icon.svg"
 html_copy_source = False
 html_theme_options = {
     "home_page_in_toc": True,
+    "navbar_persistent": [],  # or the search field appears twice
     "use_download_button": False,
     "use_fullscreen_button": False,
 }
