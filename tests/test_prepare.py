@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from course_utils.tabular import TableError, prepare
+from course_utils.tabular import TableError, features, prepare
 
 ROWS = 200
 
@@ -74,7 +74,9 @@ def test_seed_alone_decides_the_split(frame):
     assert set(first) != set(prepare(frame, "ill", seed=1).test.index)
 
 
-def test_values_match_scikit_learn_fitted_on_the_training_rows(frame):
+@pytest.mark.parametrize("block", [100, 1_000_000])
+def test_values_match_scikit_learn_fitted_on_the_training_rows(frame, block, monkeypatch):
+    monkeypatch.setattr(features, "_CELLS_IN_A_BLOCK", block)
     table = prepare(frame, "ill")
     numeric = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     by_hand = ColumnTransformer(

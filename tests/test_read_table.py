@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 import subprocess
 import sys
 import unicodedata
@@ -101,6 +102,10 @@ SAVED_AS = {
     "separator after the header": CLEAN.replace("\n", ",\n", 1),
     "separator after the rows": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
     "empty first column": written([["", *row] for row in ROWS]),
+    "year first with slashes": re.sub(r"(\d+)-(\d+)-", r"\1/\2/", CLEAN),
+    "month names": CLEAN.replace("2020-03-14", "14 Mar 2020")
+    .replace("2019-11-02", "2 Nov 2019")
+    .replace("2021-01-30", "30 Jan 2021"),
     "capital booleans": CLEAN.replace("true", "TRUE"),
     "exponent": CLEAN.replace("1.72", "1.72E+00"),
     "point zero": CLEAN.replace("1500", "1500.0"),
@@ -144,6 +149,7 @@ def test_clean_files_read_as_pandas_reads_them(name):
         (["1", "2", "3+", "3+"], ["1", "2", "3+", "3+"]),
         (["01/02/2024", "03/04/2024"], ["01/02/2024", "03/04/2024"]),
         (["01.02.2024", "03.04.2024"], ["01.02.2024", "03.04.2024"]),
+        (["1 Feb 2024", "soon"], ["1 Feb 2024", "soon"]),
         (["2024-02-30", "2024-01-01"], ["2024-02-30", "2024-01-01"]),
         (["two\r\nlines", '5" nail'], ["two\nlines", '5" nail']),
     ],
@@ -151,6 +157,12 @@ def test_clean_files_read_as_pandas_reads_them(name):
 def test_column_gets_the_right_values(read, cells, values):
     frame = read(written([["row", "x"], *enumerate(cells)]))
     pd.testing.assert_series_equal(frame["x"], pd.Series(values, name="x"))
+
+
+def test_frame_can_be_edited(read):
+    frame = read(CLEAN)
+    frame.iloc[0] = frame.iloc[1]
+    assert frame["height"][0] == 1.805
 
 
 def test_booleans_and_dates_keep_their_gaps(read):

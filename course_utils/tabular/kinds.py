@@ -49,7 +49,9 @@ def as_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
     elif kind_of(column) in ("dates", "durations"):
         raise TableError(f"Column {column.name!r} held numbers in training, and now holds times.")
     try:
-        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        # Naming the gaps' value forces a copy, which plain floats do not need.
+        gaps = {} if column.dtype == np.float64 else {"na_value": np.nan}
+        numbers = column.to_numpy(np.float64, **gaps)
     except (TypeError, ValueError) as error:
         raise TableError(f"Column {column.name!r} should hold numbers: {error}.") from None
     if (too_large := np.abs(numbers) > np.finfo(np.float32).max).any():

@@ -40,7 +40,7 @@ class Labels:
             ) from None
         spellings = [v.strip() if isinstance(v, str) else v for v in distinct.tolist()]
         keys = np.array([*map(_key, spellings), ""], dtype=object)
-        return cls(spellings, keys, positions, ordered)
+        return cls(spellings, keys, positions.astype(np.int32), ordered)
 
     def filled(self) -> np.ndarray:
         """Tell for each row whether it has a label."""

@@ -121,19 +121,24 @@ def prepare(
     if classes is not None:
         splitting.refuse_rare_classes(y, classes, sizes, target)
     strata = np.zeros(len(y), int) if classes is None else y
-    training_rows, *held_out = splitting.split(strata, sizes, rng)
+    order = np.concatenate(splitting.split(strata, sizes, rng))
 
     encoder = FeatureEncoder(one_hot=encoding == "one-hot", scale=scale)
-    x = encoder.fit_transform(inputs, training_rows)
-    if oversample:
-        training_rows = splitting.oversampled(training_rows, y, rng)
+    x = encoder.fit_transform(inputs, order, training=sizes[0])
+    targets = pd.Series(y[order], frame.index[order], name=target)
 
-    def part(rows: np.ndarray, shuffle_seed: int | None = None) -> Part:
-        targets = pd.Series(y[rows], frame.index[rows], name=target)
-        return Part(x.take(rows, axis=0), targets, encoder.names, shuffle_seed)
+    def part(rows: slice | np.ndarray, shuffle_seed: int | None = None) -> Part:
+        return Part(x[rows], targets.iloc[rows], encoder.names, shuffle_seed)
 
-    train = part(training_rows, shuffle_seed=int(rng.integers(2**31)))
-    return PreparedTable(train, part(held_out[0]), part(held_out[1]), classes, encoder)
+    training_end, validation_end = sizes[0], sizes[0] + sizes[1]
+    balanced = splitting.oversampled(y[order[:training_end]], rng) if oversample else None
+    return PreparedTable(
+        part(slice(training_end) if balanced is None else balanced, int(rng.integers(2**31))),
+        part(slice(training_end, validation_end)),
+        part(slice(validation_end, None)),
+        classes,
+        encoder,
+    )
 
 
 def _feature_columns(

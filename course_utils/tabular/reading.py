@@ -64,7 +64,7 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Columns of numbers, booleans, dates (only if written year-month-day) or text.
+        Columns of numbers, booleans, text, or dates if they can be read in only one way.
 
     Raises
     ------

@@ -69,11 +69,10 @@ def refuse_rare_classes(
         )
 
 
-def oversampled(rows: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Repeat rows of the smaller classes, as evenly as can be, until all match the largest."""
-    classes = y[rows]
-    counts = np.bincount(classes)
-    grown = [np.resize(rows[classes == code], counts.max()) for code in range(len(counts))]
+def oversampled(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return positions in ``y`` that repeat each smaller class evenly, to match the largest."""
+    counts = np.bincount(y)
+    grown = [np.resize(np.flatnonzero(y == code), counts.max()) for code in range(len(counts))]
     return rng.permutation(np.concatenate(grown))
 
 

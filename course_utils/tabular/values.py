@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 from typing import NoReturn
 
 import numpy as np
@@ -20,6 +21,7 @@ MISSING_AMONG_NUMBERS = [
     *("none", "?", "-", "–", "—", "na", "n/a", "nan", "null"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 ]
+_PLAIN_DATES = ["%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"]
 
 
 def typed_columns(
@@ -70,7 +72,7 @@ class _Column:
         values = self._by_row(self.words if self.as_text else _booleans_or_dates(self.words))
         if pa.types.is_boolean(values.type) and values.null_count:
             return values.to_pandas().astype("boolean")
-        series = values.to_pandas()
+        series = values.to_pandas().copy()  # Arrow's own memory is read-only
         return series.where(series.notna(), np.nan) if series.dtype == object else series
 
     def _keep_distinct_words(self) -> None:
@@ -157,7 +159,9 @@ class _Column:
         if self.positions is not None:
             numbers = self._by_row(numbers).to_numpy(zero_copy_only=False)
         whole = np.array_equal(numbers, np.trunc(numbers)) and np.abs(numbers).max() < 2**53
-        return pd.Series(numbers.astype(np.int64 if whole else np.float64), copy=False)
+        return pd.Series(
+            numbers.astype(np.int64) if whole else np.require(numbers, requirements="W"), copy=False
+        )
 
     def _by_row(self, by_word: pa.Array | np.ndarray) -> pa.Array:
         values = pa.array(by_word) if isinstance(by_word, np.ndarray) else by_word
@@ -171,7 +175,7 @@ class _Column:
 
 
 def _booleans_or_dates(words: pa.Array) -> pa.Array:
-    """Convert true and false, and ISO 8601 dates. Other dates would take a guess."""
+    """Convert true and false, and dates whose day and month cannot be confused."""
     lower = pc.utf8_lower(words.drop_null())
     if pc.all(pc.is_in(lower, pa.array(["true", "false"]))).as_py():
         return pc.equal(pc.utf8_lower(words), "true")
@@ -179,4 +183,8 @@ def _booleans_or_dates(words: pa.Array) -> pa.Array:
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 return words.cast(pa.timestamp("us", zone))
+    for layout in _PLAIN_DATES:
+        with suppress(ValueError):
+            datetime.strptime(lower[0].as_py() if len(lower) else "", layout)  # fails early
+            return pa.array(pd.to_datetime(words.to_pandas(), format=layout), pa.timestamp("us"))
     return words
