@@ -56,10 +56,20 @@ WRONG = {
         "go on changing": TRAIN_PATIENTLY.format(keep="model.weights", waited=0, best="best"),
         "starts the count again": TRAIN_PATIENTLY.format(keep=COPY, waited="waited", best="best"),
         "not the previous one": TRAIN_PATIENTLY.format(keep=COPY, waited=0, best="loss"),
+        "A tie is a failure": TRAIN_PATIENTLY.format(keep=COPY, waited=0, best="best").replace(
+            "loss < best", "loss <= best"
+        ),
     },
     "08.4": {
         "too long": ACCUMULATED_STEP.format(divisor=1),
         "equal vote": ACCUMULATED_STEP.format(divisor="len(pieces)"),
+        "its own tape": """
+def accumulated_step(model, loss_function, optimizer, pieces):
+    with tf.GradientTape() as tape:
+        total = sum(loss_function(y, model(x, training=True)) * len(y) for x, y in pieces)
+        loss = total / sum(len(y) for _, y in pieces)
+    optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+""",
         "one piece at a time": """
 def accumulated_step(model, loss_function, optimizer, pieces):
     x, y = (tf.concat(part, axis=0) for part in zip(*pieces))

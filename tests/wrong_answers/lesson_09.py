@@ -32,19 +32,24 @@ class WorstCase(keras.Model):
         return self.compute_metrics(x, y, predictions, weights)
 """
 ROWS = "tf.shape(x)[0]"
+CORRECT = WORST_CASE.format(move=0.1, extra=0, rows=ROWS)
 
 WRONG = {
     "09.1": {
         "mean of the squares": STAY_NEAR.format("tf.reduce_mean(tf.square(kernel - home))"),
         "no gradient": STAY_NEAR.format("np.sum(np.square(kernel - home))"),
+        "array is on the left": STAY_NEAR.format("tf.reduce_sum((home - kernel) ** 2)"),
     },
     "09.2": {
         "grows with the batch size": FINE.format(size="tf.abs(inputs)", rows=1),
         "below `-limit`": FINE.format(size="inputs", rows="inputs.shape[0]"),
+        "not in a graph": FINE.format(size="tf.abs(inputs)", rows="inputs.shape[0]"),
     },
     "09.3": {
         "lowers the loss": WORST_CASE.format(move=-0.1, extra=0, rows=ROWS),
         "counts twice": WORST_CASE.format(move=0.1, extra="sum(self.losses)", rows=ROWS),
         "mean of batch means": WORST_CASE.format(move=0.1, extra=0, rows=None),
+        "must `watch` it": CORRECT.replace("tape.watch(x)", ""),
+        "three parts": CORRECT.replace(", weights = keras.utils.unpack_x_y_sample_weight", " = "),
     },
 }

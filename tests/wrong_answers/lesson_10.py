@@ -49,6 +49,15 @@ def count_lambdas(path):
 """,
         "only named": COUNT.format("""text.count('"Lambda"')"""),
         "models inside the model": COUNT.format(TOP_LEVEL),
+        "A functional model": """
+def count_lambdas(path):
+    def count(layer):
+        if layer["class_name"] == "Sequential":
+            return sum(map(count, layer["config"]["layers"]))
+        return layer["class_name"] == "Lambda"
+
+    return count(json.loads(zipfile.ZipFile(path).read("config.json")))
+""",
     },
     "10.2": {
         "0 of its 4 variables": BOTTLENECK.format(build="", config=CONFIG),

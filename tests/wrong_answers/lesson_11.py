@@ -46,6 +46,10 @@ WRONG = {
         "used up": AS_DATASET.format(shape="(None, *part.shape[1:])", source="lambda: stream"),
     },
     "11.4": {
+        "Put `cache` after it": """
+def assemble(keys, load, jitter):
+    return keys.cache().map(load).shuffle(1000).batch(16).map(jitter)
+""",
         "same noise": ASSEMBLE.format("map(jitter).cache().shuffle(1000).batch(16)"),
         "same order": ASSEMBLE.format("shuffle(1000).cache().batch(16).map(jitter)"),
         "Map it after `batch`": ASSEMBLE.format("cache().shuffle(1000).map(jitter).batch(16)"),

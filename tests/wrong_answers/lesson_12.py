@@ -49,12 +49,19 @@ def confusions(model, dataset, classes):
     },
     "12.3": {
         "treated alike": MIRROR.format(shape="[]", axis=2),
+        "do not broadcast": MIRROR.format(shape="[tf.shape(pictures)[0]]", axis=2),
         "upside down": MIRROR.format(shape="[tf.shape(pictures)[0], 1, 1, 1]", axis=1),
         "not inside `map`": MIRROR.format(shape="[pictures.shape[0], 1, 1, 1]", axis=2),
     },
     "12.4": {
         "not the files' bytes": TWINS.format(picture=UPRIGHT, key="path.read_bytes()"),
         "EXIF": TWINS.format(picture="image", key="(picture.size, picture.tobytes())"),
+        "a single group": TWINS.format(
+            picture=UPRIGHT, key="(picture.size, picture.tobytes())"
+        ).replace(
+            "group for group in groups.values() if len(group) > 1",
+            "[a, b] for group in groups.values() for a in group for b in group if a < b",
+        ),
         "sizes too": TWINS.format(picture=UPRIGHT, key="picture.tobytes()"),
     },
 }

@@ -34,6 +34,9 @@ def group_rows(ids, values):
     },
     "14.2": {
         "the padding won": MASKED_MAX.format("padded"),
+        "holds NaN": MASKED_MAX.format(
+            "padded - np.inf * tf.cast(~tf.sequence_mask(lengths), tf.float32)[:, :, None]"
+        ),
         "negative throughout": MASKED_MAX.format(
             "padded * tf.sequence_mask(lengths, padded.shape[1], tf.float32)[:, :, None]"
         ),

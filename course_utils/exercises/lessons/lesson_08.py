@@ -92,7 +92,8 @@ def _mean_loss(mean_loss: Any) -> None:
             result,
             _loss_and_gradient(*batches)[0],
             "the mean loss",
-            "Start from zero on each call, add up the examples' losses and divide by their number.",
+            "Start from zero on each call, add each batch's loss times its size, and divide by "
+            "the number of examples.",
         )
 
 
@@ -120,6 +121,7 @@ def _clipped_step(clipped_step: Any) -> None:
             applied,
             min(length, limit),
             f"with a limit of {limit}, the length of the gradient that you applied",
+            "Measure the gradients as one vector: the root of the sum of all their squares.",
             tolerance=1e-3,
         )
         require_close(result, length, "the result", "Return the length before clipping.", 1e-3)
@@ -143,7 +145,7 @@ def _follow_script(train_patiently: Any, losses: list[float], patience: int) -> 
         require(
             epochs <= len(losses),
             f"{case}, you trained on after epoch {len(losses)}. An epoch must beat the lowest "
-            f"loss so far, not the previous one, and {patience} failures are enough.",
+            f"loss so far, not the previous one. A tie is a failure, and {patience} are enough.",
         )
         model.set_weights([np.full(weights.shape, epochs) for weights in model.weights])
 
@@ -171,13 +173,30 @@ def _follow_script(train_patiently: Any, losses: list[float], patience: int) -> 
     )
 
 
+class _WitnessedLoss:
+    """Mean squared error that notes when it is computed, and when it is differentiated."""
+
+    def __init__(self) -> None:
+        self.passes: list[str] = []
+
+    def __call__(self, y: Any, predictions: Any) -> Any:
+        def backward(upstream: Any) -> Any:
+            self.passes.append("backward")
+            return upstream
+
+        self.passes.append("forward")
+        noted = tf.custom_gradient(lambda loss: (tf.identity(loss), backward))
+        return noted(keras.losses.MeanSquaredError()(y, predictions))
+
+
 @exercise("08.4", answer="accumulated_step")
 def _accumulated_step(accumulated_step: Any) -> None:
     for sizes in [(7, 4, 1), (2, 5)]:
         pieces = _batches(*sizes)
         model, witness = _linear_model()
         optimizer = keras.optimizers.SGD(_RATE)
-        accumulated_step(model, keras.losses.MeanSquaredError(), optimizer, pieces)
+        loss_function = _WitnessedLoss()
+        accumulated_step(model, loss_function, optimizer, pieces)
         step = _step_taken(model, witness)
         require(
             max(witness.sizes, default=0) <= max(sizes),
@@ -187,6 +206,11 @@ def _accumulated_step(accumulated_step: Any) -> None:
             int(optimizer.iterations) == 1,
             f"the optimizer made {int(optimizer.iterations)} updates. Add up the gradients, and "
             "apply them once.",
+        )
+        require(
+            loss_function.passes[: len(pieces)] != ["forward"] * len(pieces),
+            "every piece ran before any gradient was taken, so all of them were held in memory "
+            "at once. Give each piece its own tape, and take its gradients before the next.",
         )
         each = [_loss_and_gradient(piece)[1] for piece in pieces]
         require(

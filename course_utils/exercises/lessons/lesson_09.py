@@ -6,7 +6,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from course_utils.exercises.feedback import close, require, require_close, require_shape
+from course_utils.exercises.feedback import (
+    WrongAnswer,
+    close,
+    require,
+    require_close,
+    require_shape,
+)
 from course_utils.exercises.registry import exercise
 
 
@@ -29,7 +35,8 @@ def _stay_near(stay_near: Any) -> None:
     require(
         tf.is_tensor(penalty) and tape.gradient(penalty, variable) is not None,
         "the value is right, but it has no gradient, so training would ignore it. The tape cannot "
-        "follow NumPy: use `keras.ops` or TensorFlow.",
+        "follow NumPy: use `keras.ops` or TensorFlow. Even `home - kernel` is worked out by NumPy, "
+        "because the array is on the left.",
     )
 
 
@@ -53,11 +60,23 @@ def _fine(fine: Any) -> None:
             (costs[rows > 0].sum() / len(rows), "values below `-limit` cost nothing, and should."),
         ]:
             require(not close(penalty, mistaken), message)
-        require_close(penalty, costs.sum() / len(rows), f"with limit {limit}, the penalty")
+        require_close(
+            penalty,
+            costs.sum() / len(rows),
+            f"with limit {limit}, the penalty",
+            "Square only the part of each value that lies beyond the limit.",
+        )
         require(
             tape.gradient(penalty, inputs) is not None,
             "the penalty has no gradient. The tape cannot follow NumPy: use `keras.ops`.",
         )
+    try:
+        tf.function(fine(1.5), autograph=False).get_concrete_function(tf.TensorSpec((None, 4)))
+    except (TypeError, ValueError) as error:
+        raise WrongAnswer(
+            "it works eagerly, but not in a graph, where the number of rows is None. Take a mean, "
+            "or count the rows with `keras.ops.shape`."
+        ) from error
 
 
 _X, _Y = np.split(np.random.default_rng(3).normal(size=(11, 4)).astype("float32"), [3], axis=1)
@@ -99,9 +118,22 @@ def _worst_case(worst_case: Any) -> None:
     model = worst_case(inputs, dense(witness(inputs)))
     dense.set_weights([_START])
     model.compile(keras.optimizers.SGD(_RATE), "mse", weighted_metrics=["mae"], jit_compile=False)
-    logs = model.fit(
-        _X, _Y, sample_weight=_ROW_WEIGHTS, batch_size=_BATCH, shuffle=False, verbose=0
-    ).history
+    try:
+        logs = model.fit(
+            _X, _Y, sample_weight=_ROW_WEIGHTS, batch_size=_BATCH, shuffle=False, verbose=0
+        ).history
+    except ValueError as error:
+        require(
+            "too many values to unpack" not in str(error),
+            "with sample weights, a batch has three parts. Unpack it with "
+            "`keras.utils.unpack_x_y_sample_weight`.",
+        )
+        require(
+            "None values not supported" not in str(error),
+            "a value is None, most likely the gradient for `x`. It is not a variable, so the tape "
+            "must `watch` it before the model is called.",
+        )
+        raise
 
     found = dense.get_weights()[0]
     for mistaken, message in [

@@ -27,6 +27,8 @@ def _count_lambdas(count_lambdas: Any) -> None:
     def double() -> Any:
         return keras.layers.Lambda(lambda x: 2 * x)
 
+    inputs = keras.Input((3,))
+    functional = keras.Model(inputs, double()(inputs))
     cases = [
         (_stack(_Stranger(), double(), double()), 2, 'Look at each layer\'s "class_name".'),
         (
@@ -39,6 +41,7 @@ def _count_lambdas(count_lambdas: Any) -> None:
             3,
             "Some are in models inside the model, more than one level down.",
         ),
+        (_stack(functional), 1, 'A functional model has "layers" too, not only a sequential one.'),
     ]
     with TemporaryDirectory() as folder:
         for number, (model, expected, hint) in enumerate(cases):
@@ -87,7 +90,8 @@ def _bottleneck(bottleneck: Any) -> None:
     # Loose enough for a GPU that multiplies in TensorFloat-32.
     require(not close(output, change, 0.02), "the input is not added to the result.")
     require(
-        close(output, x + change, 0.02), "the output is wrong. Only the first child has a ReLU."
+        close(output, x + change, 0.02),
+        "the output is wrong. The first child needs a ReLU, and the second has no activation.",
     )
 
     with TemporaryDirectory() as folder:

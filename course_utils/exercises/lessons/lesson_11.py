@@ -171,7 +171,7 @@ def _assemble(assemble: Any) -> None:
     )
     require(
         len(loads) == total,
-        f"`load` ran {len(loads)} times for {total} keys in two epochs. Cache what it returns.",
+        f"`load` ran {len(loads)} times for {total} keys in two epochs. Put `cache` after it.",
     )
     require(first[:, 1].all(), "the rows have no noise. Map `jitter` over them.")
     require(

@@ -71,7 +71,15 @@ def _confusions(confusions: Any) -> None:
 def _mirror_some(mirror_some: Any) -> None:
     batch = np.random.default_rng(3).uniform(size=(100, 4, 5, 3)).astype("float32")
     dataset = tf.data.Dataset.from_tensor_slices(batch).repeat(2).batch(len(batch))
-    require(mirror_some(tf.constant(batch)) is not None, "the result is None: add a `return`.")
+    try:
+        require(mirror_some(tf.constant(batch)) is not None, "the result is None: add a `return`.")
+    except tf.errors.InvalidArgumentError as error:
+        require(
+            "broadcast" not in str(error) and "Incompatible shapes" not in str(error),
+            "the shapes do not broadcast. Axes are matched from the right, so one coin toss for "
+            "each picture needs the shape (n, 1, 1, 1).",
+        )
+        raise
     try:
         results = list(dataset.map(mirror_some).as_numpy_iterator())
     except (TypeError, ValueError) as error:
@@ -117,6 +125,7 @@ def _write_twins(folder: Path) -> list[Path]:
     for name, image in {
         "cat.png": Image.fromarray(first),
         "cat.bmp": Image.fromarray(first),
+        "cat_copy.png": Image.fromarray(first),
         "dog.png": Image.fromarray(second),
         "grey.png": grey,
         "grey_as_rgb.png": grey.convert("RGB"),
@@ -144,8 +153,13 @@ def _find_twins(find_twins: Any) -> None:
         require(result is not None, "the result is None: is a `return` missing?")
         groups = [sorted(Path(path).name for path in group) for group in result]
     require(all(len(group) > 1 for group in groups), "leave out the pictures that have no twin.")
+    cats = ("cat.bmp", "cat.png", "cat_copy.png")
+    require(
+        sum(cats[1] in group for group in groups) <= 1,
+        "a file is in several groups. Put all the copies of one picture in a single group.",
+    )
     expected = {
-        ("cat.bmp", "cat.png"): "Compare decoded pixels, not the files' bytes.",
+        cats: "Compare decoded pixels, not the files' bytes.",
         ("grey.png", "grey_as_rgb.png"): "Convert each picture to RGB first.",
         ("dog.png", "dog_phone.png"): "Turn each picture upright, as its EXIF data says.",
     }
@@ -160,5 +174,5 @@ def _find_twins(find_twins: Any) -> None:
     )
     require(
         sorted(map(tuple, groups)) == sorted(expected),
-        f"there are three pairs of twins, each to be listed once, and you found {groups}.",
+        f"there are three groups of twins, each to be listed once, and you found {groups}.",
     )

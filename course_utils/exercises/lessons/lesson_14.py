@@ -59,6 +59,10 @@ def _masked_max(masked_max: Any) -> None:
             )
             raise
         require_shape(result, (4, 3), "the result", "The axis of the frames should disappear.")
+        require(
+            not np.isnan(result).any(),
+            "the result holds NaN, which is what 0 times infinity gives. Choose with `tf.where`.",
+        )
         require(np.max(result) < 99, "the padding won the maximum. It need not be zero or small.")
         require(
             not close(result, (padded * real).max(axis=1)),
