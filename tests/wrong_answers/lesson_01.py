@@ -13,9 +13,15 @@ class RunningMean(tf.Module):
 ADD_ROWS = "self.total.assign_add(tf.reduce_sum(batch, 0)); self.count.assign_add(len(batch))"
 ADD_MEANS = "self.total.assign_add(tf.reduce_mean(batch, 0)); self.count.assign_add(1)"
 REBIND = "self.total = self.total + tf.reduce_sum(batch, 0); self.count = self.count + len(batch)"
+REBIND_ONE = "self.total = self.total + tf.reduce_sum(batch, 0); self.count.assign_add(len(batch))"
 
 WRONG = {
     "01.1": {
+        "Cast before you compute": """
+def standardise(table):
+    scaled = (table - tf.reduce_mean(table, axis=0)) / tf.math.reduce_std(table, axis=0)
+    return tf.cast(scaled, tf.float32)
+""",
         "one mean for the whole table": """
 def standardise(table):
     table = tf.cast(table, tf.float32)
@@ -43,6 +49,7 @@ def distances(a, b):
 """,
     },
     "01.4": {
+        "lost a variable": RUNNING_MEAN.format(trainable=False, update=REBIND_ONE),
         "mean of batch means": RUNNING_MEAN.format(trainable=False, update=ADD_MEANS),
         "swaps a variable for a tensor": RUNNING_MEAN.format(trainable=False, update=REBIND),
         "trainable=False": RUNNING_MEAN.format(trainable=True, update=ADD_ROWS),

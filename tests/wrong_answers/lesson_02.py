@@ -16,6 +16,10 @@ COUNT = "sum(1 for _ in dataset)"
 
 WRONG = {
     "02.1": {
+        "as two arguments": """
+def examples_of(dataset, wanted, n):
+    return dataset.filter(lambda pair: pair[1] == wanted).take(n)
+""",
         "among the first `n` rows": """
 def examples_of(dataset, wanted, n):
     return dataset.take(n).filter(lambda image, label: label == wanted)
@@ -31,6 +35,12 @@ def examples_of(dataset, wanted, n):
         "but not before": BRIGHTEN.format("axis=1, keepdims=True"),
     },
     "02.3": {
+        "A buffer of a fixed size": """
+def split(dataset, fraction):
+    held = round(fraction * int(dataset.reduce(0, lambda count, _: count + 1)))
+    mixed = dataset.shuffle(1000, seed=0, reshuffle_each_iteration=False)
+    return mixed.skip(held).shuffle(1000), mixed.take(held)
+""",
         "leaked into training": SPLIT.format(size=COUNT, reshuffle=True, then=""),
         "same order on every pass": SPLIT.format(size=COUNT, reshuffle=False, then=""),
         "length is unknown": SPLIT.format(

@@ -34,6 +34,17 @@ WRONG = {
         ),
     },
     "03.3": {
+        "keep `w` a variable": """
+def newton(f, start, steps):
+    w = tf.Variable(start)
+    for _ in range(steps):
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                value = f(w)
+            first = inner.gradient(value, w)
+        w = w - first / outer.gradient(first, w)
+    return w
+""",
         "inside the outer tape's block": """
 def newton(f, start, steps):
     w = tf.Variable(start)

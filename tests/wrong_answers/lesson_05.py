@@ -18,6 +18,10 @@ def count_parameters(widths):
 """,
     },
     "05.2": {
+        "a single row": """
+def to_labels(logits):
+    return (logits.squeeze() > 0).astype(int) if logits.shape[1] == 1 else logits.argmax(axis=1)
+""",
         "every label is 0": """
 def to_labels(logits):
     return logits.argmax(axis=1)
@@ -47,6 +51,11 @@ def collapse(model):
 """,
     },
     "05.4": {
+        "needs a column": """
+def make_tiny_model():
+    inputs = keras.Input((2,))
+    return keras.Model(inputs, layers.Dense(1)(inputs[:, 0] * inputs[:, 1]))
+""",
         "No weighted sum": TINY.format(outputs="layers.Dense(1)(inputs)"),
         "may have 4": TINY.format(outputs="layers.Dense(1)(layers.Dense(4, 'relu')(inputs))"),
         "not logits": TINY.format(

@@ -41,6 +41,11 @@ class Tower(keras.Layer):
 """
 SEPARATE = "[layers.Dense(units, activation) for _ in range(depth)]"
 SHARED = "[layers.Dense(units, activation)] * depth"
+BUILD_ALIKE = """
+    def build(self, input_shape):
+        for floor in self.floors:
+            floor.build(input_shape)
+"""
 SIZES = "units=self.units, depth=self.depth"
 
 CENTRE = """
@@ -60,12 +65,14 @@ class Centre(keras.Layer):
 
 WRONG = {
     "06.1": {
+        "does not broadcast": GAIN.format(arguments="shape=(input_shape[1],), initializer='ones'"),
         "Start the gains at 1": GAIN.format(arguments="shape=(input_shape[-1],)"),
         "each entry of the last axis": GAIN.format(
             arguments="shape=input_shape[1:], initializer='ones'"
         ),
     },
     "06.2": {
+        "with the same seed": DROP.format(draw="ops.shape(inputs)", survivors=SCALED),
         "Make one `SeedGenerator`": DROP.format(
             draw="ops.shape(inputs), seed=self.seed", survivors=SCALED
         ),
@@ -77,6 +84,7 @@ WRONG = {
         ),
     },
     "06.3": {
+        "built for the wrong width": TOWER.format(floors=SEPARATE, config=SIZES) + BUILD_ALIKE,
         "separate layer for each floor": TOWER.format(floors=SHARED, config=SIZES),
         "Is `activation` in the config": TOWER.format(
             floors=SEPARATE, config=f"super().get_config(), {SIZES}"
@@ -86,6 +94,9 @@ WRONG = {
         ),
     },
     "06.4": {
+        "the batch's own mean": CENTRE.format(
+            trainable=False, update="if training: return inputs - ops.mean(inputs, axis=0)"
+        ),
         "only when `training` is true": CENTRE.format(
             trainable=False, update="self.mean.assign(new)"
         ),

@@ -57,11 +57,15 @@ def staircase(epoch, rate):
 """,
     },
     "07.2": {
+        "Use `keras.ops`": WORST.format(
+            errors=f"ops.abs({FLAT})", kept="max(self.worst.numpy(), worst.numpy())"
+        ),
         "last batch's worst error": WORST.format(errors=f"ops.abs({FLAT})", kept="worst"),
         "broadcast against a column": WORST.format(errors="ops.abs(y_true - y_pred)", kept=RECORD),
         "Use `ops.abs`": WORST.format(errors=FLAT, kept=RECORD),
     },
     "07.3": {
+        "ran out of epochs": GAP.format(otherwise=0, owner="self.streak = 0; self.model"),
         "not in a row": GAP.format(otherwise="self.streak", owner="self.model"),
         "`on_train_begin`": GAP.format(otherwise=0, owner="self.model"),
         "never stopped": GAP.format(otherwise=0, owner="self"),

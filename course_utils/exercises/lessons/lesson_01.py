@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from course_utils.exercises.feedback import close, require, require_close, require_shape
+from course_utils.exercises.feedback import (
+    WrongAnswer,
+    close,
+    require,
+    require_close,
+    require_shape,
+)
 from course_utils.exercises.registry import exercise
 
 
@@ -14,7 +20,14 @@ from course_utils.exercises.registry import exercise
 def _standardise(standardise: Any) -> None:
     floats = np.random.default_rng(1).normal([5, -40, 300], [1, 10, 50], size=(7, 3))
     for table in [floats, floats.round().astype(int)]:
-        result = standardise(table.copy())
+        try:
+            result = standardise(table.copy())
+        except (TypeError, tf.errors.InvalidArgumentError) as error:
+            if table is floats:
+                raise
+            raise WrongAnswer(
+                "this works for floats but not for whole numbers. Cast before you compute."
+            ) from error
         require_shape(result, table.shape, "the result")
         require(tf.is_tensor(result), f"the result is a {type(result).__name__}, not a tensor.")
         require(result.dtype == tf.float32, f"the result is {result.dtype.name}: cast to float32.")
@@ -50,7 +63,8 @@ def _safe_mse(safe_mse: Any) -> None:
             not close(loss, every_pair),
             f"{case}, the errors broadcast to (32, 32): each target met every prediction.",
         )
-        require_close(loss, np.mean((targets - predictions) ** 2), f"{case}, the loss")
+        hint = "Square the errors, and then take their mean."
+        require_close(loss, np.mean((targets - predictions) ** 2), f"{case}, the loss", hint)
 
 
 @exercise("01.3", answer="distances")
@@ -75,6 +89,7 @@ def _running_mean(running_mean: Any) -> None:
     first, second = rows[:7], rows[7:]
     module = running_mean(2)
     require(isinstance(module, tf.Module), "`RunningMean` should be a subclass of `tf.Module`.")
+    made = len(module.variables)
     require_close(module(tf.constant(first)), first.mean(axis=0), "after one batch, the result")
     stored = [variable.numpy() for variable in module.variables]
     result = module(tf.constant(second))
@@ -87,6 +102,11 @@ def _running_mean(running_mean: Any) -> None:
         "this is a mean of batch means, in which 2 rows count as much as 7. Count the rows.",
     )
     require_close(result, rows.mean(axis=0), "after two batches, the result")
+    require(
+        len(module.variables) >= made,
+        "the numbers are right, but the module has lost a variable. `self.total = "
+        "self.total + ...` swaps a variable for a tensor: use `assign_add`.",
+    )
     require(
         any(not close(now, before) for now, before in zip(module.variables, stored, strict=False)),
         "the numbers are right, but no variable of the module holds them. `self.total = "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from course_utils.exercises.feedback import close, require, require_close
+from course_utils.exercises.feedback import WrongAnswer, close, require, require_close
 from course_utils.exercises.registry import exercise
 
 Dataset = tf.data.Dataset
@@ -39,7 +39,14 @@ def _numbered(labels: Any) -> Any:
 @exercise("02.1", answer="examples_of")
 def _examples_of(examples_of: Any) -> None:
     labels = [2, 0, 2, 1, 0, 2, 2, 1, 2, 0]
-    found = _row_numbers(examples_of(_numbered(labels), 2, 4), "the result")
+    try:
+        found = _row_numbers(examples_of(_numbered(labels), 2, 4), "the result")
+    except TypeError as error:
+        if "takes 1 positional argument but 2" not in str(error):
+            raise
+        raise WrongAnswer(
+            "a pair reaches your test as two arguments. Write `lambda image, label: ...`."
+        ) from error
     require(
         found != [0, 2],
         "you kept the matches among the first `n` rows, not the first `n` matches. "
@@ -95,6 +102,14 @@ def _split(split: Any) -> None:
         _examine_split(split, filtered, 200, 0.4)
     except (TypeError, ValueError, tf.errors.InvalidArgumentError):
         require(False, "this fails after a `filter`, when the length is unknown. Count the rows.")
+
+    # More rows than a buffer size copied from an example would hold.
+    held = _row_numbers(split(_numbered(np.arange(4000) // 400), 0.05)[1], "the validation part")
+    require(
+        0.38 < np.mean(held) / 4000 < 0.62,
+        "of 4,000 sorted rows, the validation rows come mostly from one end. A buffer of a fixed "
+        "size is too small for some datasets: make it as large as the number of rows.",
+    )
 
 
 def _examine_split(split: Any, dataset: Any, size: int, fraction: float) -> None:

@@ -23,7 +23,8 @@ def _explaining_none(likely_cause: str) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:
-        if not any(words in str(error) for words in ["NoneType", "(None)", "None values"]):
+        signs = ["NoneType", "(None)", "None values", "received None"]
+        if not any(words in str(error) for words in signs):
             raise
         raise WrongAnswer(f"a gradient came back as None. {likely_cause}") from error
 

@@ -40,7 +40,8 @@ def _call(function: Any, *arguments: Any) -> Any:
     except Exception as error:
         for words, meaning in _TRACING_ERRORS.items():
             if words in str(error):
-                raise WrongAnswer(f"{meaning} ({gist(error)})") from error
+                first_sentence = gist(error).partition(". ")[0]
+                raise WrongAnswer(f"{meaning} ({first_sentence})") from error
         raise
 
 

@@ -8,7 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from course_utils import datasets
-from course_utils.exercises.feedback import close, require, require_close, require_shape
+from course_utils.exercises.feedback import (
+    WrongAnswer,
+    close,
+    require,
+    require_close,
+    require_shape,
+)
 from course_utils.exercises.registry import exercise
 
 
@@ -52,6 +58,12 @@ def _to_labels(to_labels: Any) -> None:
                 "which logit does it correspond to?",
             )
         require_close(labels, expected, what)
+    require_shape(
+        to_labels(one[:1].copy()),
+        (1,),
+        "for a single row, the result",
+        "`squeeze` with no axis removes the batch axis too.",
+    )
 
 
 @exercise("05.3", answer="collapse")
@@ -92,7 +104,15 @@ def _collapse(collapse: Any) -> None:
 
 @exercise("05.4", answer="make_tiny_model")
 def _make_tiny_model(make_tiny_model: Any) -> None:
-    model = make_tiny_model()
+    try:
+        model = make_tiny_model()
+    except ValueError as error:
+        if "expected min_ndim=2" not in str(error):
+            raise
+        raise WrongAnswer(
+            "a dense layer was given a flat vector, and needs a column. `inputs[:, 0]` drops an "
+            "axis, where `inputs[:, :1]` keeps it."
+        ) from error
     require(isinstance(model, keras.Model), "return a model: `keras.Model(inputs, outputs)`.")
     points, labels = datasets.xor(1500, seed=54)
     require_shape(model(points[:7]), (7, 1), "for 7 points, the output")

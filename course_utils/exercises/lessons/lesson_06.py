@@ -30,7 +30,15 @@ def _training_graph(layer: Any, columns: int) -> Any:
 def _gain(gain: Any) -> None:
     for shape in [(6, 5), (2, 4, 7, 3)]:
         inputs, layer = _normal(1, *shape), gain()
-        outputs = layer(inputs)
+        try:
+            outputs = layer(inputs)
+        except tf.errors.InvalidArgumentError as error:
+            if "shapes" not in str(error):
+                raise
+            raise WrongAnswer(
+                f"the weight does not broadcast against an input of shape {shape}. Its length "
+                "should be `input_shape[-1]`."
+            ) from error
         require_shape(outputs, shape, "the output")
         require(
             len(layer.trainable_weights) == 1,
@@ -47,8 +55,9 @@ def _gain(gain: Any) -> None:
             close(outputs, inputs),
             'a new layer changes its input. Start the gains at 1, with `initializer="ones"`.',
         )
-        gains = _normal(2, shape[-1])
-        weight.assign(gains.reshape(weight.shape))
+        weight.assign(_normal(2, shape[-1]).reshape(weight.shape))
+        gains = np.asarray(layer(np.ones_like(inputs))).reshape(-1, shape[-1])[0]
+        require(np.ptp(gains) > 0, "the weight makes no difference. Multiply the input by it.")
         require_close(
             layer(inputs), inputs * gains, "with other gains, the output", "Multiply by the weight."
         )
@@ -101,6 +110,11 @@ def _drop(drop: Any) -> None:
             "in a graph, every call drops the same values: NumPy's random numbers are drawn only "
             "while tracing. Use `keras.random`.",
         )
+    require(
+        close(*(drop(0.5, seed=8)(inputs, training=True) for _ in range(2))),
+        "two layers with the same seed dropped different values. Give `seed` to the "
+        "`SeedGenerator`, and give that to `keras.random.uniform`.",
+    )
 
 
 @exercise("06.3", answer="Tower")
@@ -121,7 +135,15 @@ def _tower(tower: Any) -> None:
         expected = np.tanh(expected @ kernel + bias)
     hint = "Feed each layer the output of the last, and give each the activation."
     require_close(layer(inputs), expected, "the output", hint, tolerance=0.01)
-    require_shape(tower(5)(inputs), (6, 5), "with 4 inputs and 5 units, the output")
+    try:
+        require_shape(tower(5)(inputs), (6, 5), "with 4 inputs and 5 units, the output")
+    except ValueError as error:
+        if "expected axis -1" not in str(error):
+            raise
+        raise WrongAnswer(
+            "a layer was built for the wrong width. Only the first sees the tower's input: each "
+            "later one gets `units` columns."
+        ) from error
 
     config = layer.get_config()
     require(isinstance(config, dict), "`get_config` should return a dictionary.")
@@ -172,6 +194,10 @@ def _centre(centre: Any) -> None:
     require(
         not close(outputs, first - 0.25 * first.mean()),
         "you took one mean for the whole batch. Give `axis`, to get one for each column.",
+    )
+    require(
+        not close(outputs, first - first.mean(axis=0)),
+        "you subtracted the batch's own mean. Subtract the running mean, in training too.",
     )
     hint = "The old mean gets the share `momentum`, and the batch's mean gets the rest."
     require_close(outputs, first - running, "after one training batch, the output", hint)

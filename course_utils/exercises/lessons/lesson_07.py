@@ -8,7 +8,13 @@ import numpy as np
 import tensorflow as tf
 from sklearn.metrics import r2_score
 
-from course_utils.exercises.feedback import close, require, require_close, require_shape
+from course_utils.exercises.feedback import (
+    WrongAnswer,
+    close,
+    require,
+    require_close,
+    require_shape,
+)
 from course_utils.exercises.registry import exercise
 
 _BATCHES = (slice(0, 11), slice(11, 28), slice(28, 32))
@@ -76,7 +82,15 @@ def _require_reuse(metric: Any, targets: np.ndarray, guesses: np.ndarray, expect
         "Keep all the state in variables, and change them with `assign` or `assign_add`, not `=`.",
         tolerance=1e-3,
     )
-    in_graph = _score(metric, targets, guesses, graph=True)
+    try:
+        in_graph = _score(metric, targets, guesses, graph=True)
+    except (AttributeError, NotImplementedError) as error:
+        if "numpy" not in str(error).lower():
+            raise
+        raise WrongAnswer(
+            "the numbers are right, but `fit` runs `update_state` in a graph, where NumPy and "
+            "`.numpy()` do not work. Use `keras.ops`."
+        ) from error
     require_close(in_graph, expected, "in a graph, the result", tolerance=1e-3)
 
 
@@ -149,6 +163,12 @@ def _stop_on_gap(stop_on_gap: Any) -> None:
         require(
             _epochs_run(reused, [wide] * 10) == patience,
             "a second `fit` carries on the first one's streak. Start afresh in `on_train_begin`.",
+        )
+        _epochs_run(reused, [narrow, wide])
+        require(
+            _epochs_run(reused, [wide] * 10) == patience,
+            "a `fit` that ran out of epochs left its streak to the next one. Start afresh in "
+            "`on_train_begin`.",
         )
 
 
