@@ -47,7 +47,7 @@ def test_rule_catches_its_fault(rule, cell):
 def nbval(notebook, folder):
     nbformat.write(notebook, folder / "lesson.ipynb")
     options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with", NOTEBOOKS / "nbval.cfg"]
-    command = [sys.executable, "-m", "pytest", "-q", "-rf", "--color=no", *options, "lesson.ipynb"]
+    command = [sys.executable, "-m", "pytest", "-q", "--color=no", *options, "lesson.ipynb"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
 
 
@@ -56,8 +56,7 @@ def test_the_sanitiser_masks_one_value_and_no_more(tmp_path):
     changes = [("0.91", "0.875"), ("1.2 s", "980 ms"), ("300", "301"), ("rows", "cells")]
     cells = [printing(stored, f"print({stored.replace(*c).strip()!r})") for c in changes]
     report = nbval(new_notebook(cells=cells), tmp_path)
-    assert "2 failed, 2 passed" in report
-    assert "FAILED lesson.ipynb::Cell 2" in report and "FAILED lesson.ipynb::Cell 3" in report
+    assert report.startswith("..FF"), report
 
 
 def test_a_lesson_fails_when_the_optimizer_does_nothing(tmp_path):

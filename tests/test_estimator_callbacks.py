@@ -5,6 +5,7 @@ import pickle
 import keras
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV
@@ -65,13 +66,25 @@ def test_teardown_runs_when_fit_raises():
     assert recorder.events == ["setup", "teardown"]
 
 
+# scikit-learn 1.10 renamed the monitor's parameter and its records.
+SCORING, RECORDS = (
+    ("scoring", "data")
+    if sklearn.__version__.startswith("1.9")
+    else ("scoring_train", "train_scores")
+)
+
+
+def accuracy_monitor():
+    return ScoringMonitor(**{SCORING: "accuracy"})
+
+
 def scores_in(monitor):
-    rows = [row for log in monitor.get_logs(select="all") for row in log.data]
+    rows = [row for log in monitor.get_logs(select="all") for row in getattr(log, RECORDS)]
     return [(row["task_id_path"], row["task_name"], round(row["accuracy"], 6)) for row in rows]
 
 
 def test_the_built_in_callbacks_alone_and_in_a_pipeline(capsys):
-    monitor = ScoringMonitor(scoring="accuracy")
+    monitor = accuracy_monitor()
     model = classifier(epochs=3).set_callbacks(monitor, ProgressBar()).fit(X, SPECIES)
     assert [name for _, name, _ in scores_in(monitor)] == ["fit", "epoch", "epoch", "epoch"]
     assert scores_in(monitor)[0][2] == round(model.score(X, SPECIES), 6)
@@ -89,7 +102,7 @@ def test_a_search_records_the_same_with_one_job_and_with_two():
 
     records = []
     for jobs in (1, 2):
-        monitor = ScoringMonitor(scoring="accuracy")
+        monitor = accuracy_monitor()
         model = classifier(build, epochs=2).set_callbacks(monitor)
         search = GridSearchCV(
             model, {"model__units": [2, 8]}, cv=2, n_jobs=jobs, error_score="raise"

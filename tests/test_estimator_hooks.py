@@ -89,6 +89,24 @@ def test_groups_become_sequences_and_each_row_gets_its_prediction(then_a_dataset
     assert np.mean(predicted == frames["speaker"]) > 0.85
 
 
+def chain(*functions):
+    return make_pipeline(*map(FunctionTransformer, functions))
+
+
+def test_rows_held_out_by_one_step_pass_through_the_next():
+    def hold_out(data):
+        return data | {"validation_data": (data["x"], data["y"])} if data["shuffle"] else data
+
+    hook = chain(hold_out, lambda data: data | {"x": -data["x"]}, as_dataset)
+    assert classifier(dataset_transformer=hook).fit(X, SPECIES).history_["val_loss"][-1] < 0.2
+
+
+def test_weights_that_one_step_adds_cannot_be_dropped_by_the_next():
+    hook = chain(lambda data: data | {"sample_weight": np.ones(len(X))}, as_dataset)
+    with pytest.raises(ValueError, match="leaves out the sample and class weights"):
+        classifier(dataset_transformer=hook).fit(X, SPECIES)
+
+
 def test_a_dataset_transformer_sets_fit_options():
     options = FunctionTransformer(lambda data: data | {"batch_size": 100, "epochs": 3})
     fitted = classifier(dataset_transformer=options).fit(X, SPECIES)

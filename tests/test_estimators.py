@@ -31,9 +31,15 @@ def classifier(model=network, **settings):
     return KerasClassifier(model, **QUICK | settings)
 
 
+def bare_softmax():
+    inputs = keras.Input((4,))
+    return keras.Model(inputs, keras.ops.softmax(layers.Dense(3)(inputs)))
+
+
 @pytest.mark.parametrize(
     ("y", "settings"),
     [
+        (SPECIES, {"model": bare_softmax}),
         (SEX, {}),
         (SEX == "male", {"model__outputs": 1}),
         (SEX, {"model__outputs": 1, "model__activation": "sigmoid", "loss": "binary_crossentropy"}),
@@ -56,6 +62,16 @@ def test_accuracy_in_the_history_is_right_for_one_logit():
     settings = {"model__outputs": 1, "metrics": ["accuracy"], "optimizer__learning_rate": 0.0}
     fitted = classifier(**settings, epochs=1).fit(X, SEX)
     assert fitted.history_["accuracy"][0] == pytest.approx(fitted.score(X, SEX))
+
+
+@pytest.mark.parametrize("as_dict", [False, True])
+@pytest.mark.parametrize("metrics", [["accuracy"], {"sex": "accuracy"}, [[], ["accuracy"]]])
+def test_each_head_gets_its_metrics(metrics, as_dict):
+    settings = {"metrics": metrics, "model__as_dict": as_dict, "optimizer__learning_rate": 0.0}
+    fitted = classifier(two_heads, epochs=1, **settings).fit(X, PENGUINS[["sex", "species"]])
+    accuracy = np.mean(fitted.predict(X)[:, 0] == SEX)
+    assert fitted.history_["sex_accuracy"][0] == pytest.approx(accuracy)
+    assert ("species_accuracy" in fitted.history_) == (metrics == ["accuracy"])
 
 
 def test_multilabel_and_one_hot_targets():

@@ -64,6 +64,12 @@ def test_new_weights_and_new_layers_are_seen():
     assert set(predict(model, X).ravel()) == {0}
 
 
+def test_batches_padded_to_their_own_lengths_come_back_ragged():
+    dataset = tf.data.Dataset.range(1, 4).map(lambda n: (tf.ones([n]), n)).padded_batch(2)
+    doubling = keras.Sequential([keras.Input((None,)), layers.Rescaling(2)])
+    assert predict(doubling, dataset).to_list() == [[2, 0], [2, 2], [2, 2, 2]]
+
+
 def test_datasets_lists_and_ragged_rows():
     model = network()
     expected = model.predict(X, verbose=0)

@@ -303,6 +303,7 @@ X, Y = table()
         ({"y": Y[:-1]}, "x has 37, y has 36"),
         ({"sample_weight": np.ones(5)}, "sample_weight has 5"),
         ({"x": X[:0], "y": Y[:0]}, "x is empty"),
+        ({"y": None}, "y is missing"),
         ({"y": Y + 1}, "y holds the label 3.*from 0 to 2"),
         ({"y": Y - 1}, "label -1"),
         ({"y": np.where(Y, Y, np.nan)}, "label nan"),

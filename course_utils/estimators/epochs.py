@@ -19,16 +19,20 @@ class EpochTasks(keras.callbacks.Callback):
         super().__init__()
         self._root, self._snapshot, self._task = root, snapshot, task
         self._history: dict[str, list[Any]] = {}
+        self._latest: dict[str, Any] | None = None
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._context = self._root.subcontext(task_name="epoch")
         self._context.call_on_fit_task_begin(**self._task, reconstruction_attributes=self._fitted)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._latest = None
         for name, value in logs.items():
             self._history.setdefault(name, []).append(value)
         if self._context.call_on_fit_task_end(**self._task, reconstruction_attributes=self._fitted):
             self.model.stop_training = True
 
     def _fitted(self) -> dict[str, Any]:
-        return self._snapshot(self._history)
+        # One epoch's end is the next one's start, so a snapshot serves both.
+        self._latest = self._latest or self._snapshot(self._history)
+        return self._latest

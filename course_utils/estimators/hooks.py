@@ -9,8 +9,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-FIT_OPTIONS = ("epochs", "batch_size", "shuffle", "callbacks", "validation_data")
-_KEYS = ("x", "y", "sample_weight", "row_index", *FIT_OPTIONS)
+_ROW_KEYS = ("x", "y", "sample_weight")
+_KEYS = (*_ROW_KEYS, "row_index", "epochs", "batch_size", "shuffle", "callbacks", "validation_data")
+_NOT_TRAINING = {"shuffle": False, "validation_data": None}
 
 
 def fresh(hook: Any, seed: int) -> Any:
@@ -37,18 +38,29 @@ def metadata_of(*hooks: Any) -> dict[str, Any]:
 def through_dataset_hook(hook: Any, data: dict[str, Any], *, fitting: bool) -> dict[str, Any]:
     """Pass the dict through each step: ``fit_transform`` for training data, else ``transform``."""
     for step in steps_of(hook):
-        if isinstance(step, FunctionTransformer):  # its own methods would index the dict by row
-            data = step.func(dict(data), **(step.kw_args or {})) if step.func else data
-        else:
-            data = step.fit_transform(dict(data)) if fitting else step.transform(dict(data))
-        if not isinstance(data, dict) or "x" not in data:
-            raise TypeError(
-                f"{type(step).__name__} returned a {type(data).__name__}. A dataset_transformer "
-                'returns the dict that it was given, with the input or a dataset under "x".'
-            )
-        if unknown := [key for key in data if key not in _KEYS]:
-            raise ValueError(f"{type(step).__name__} added {unknown}. The keys are {_KEYS}.")
+        held_out = data.get("validation_data")
+        before, data = data, _through_step(step, data, fitting)
+        # Rows that an earlier step held out need the later steps too, unless this one saw to it.
+        if isinstance(held_out, tuple | list) and data.get("validation_data") is held_out:
+            rows = dict(zip(_ROW_KEYS, (*held_out, None), strict=False))
+            rows = _through_step(step, before | rows | _NOT_TRAINING, fitting=False)
+            data["validation_data"] = tuple(rows.get(key) for key in _ROW_KEYS)
     return data
+
+
+def _through_step(step: Any, data: dict[str, Any], fitting: bool) -> dict[str, Any]:
+    if isinstance(step, FunctionTransformer):  # its own methods would index the dict by row
+        data = step.func(dict(data), **(step.kw_args or {})) if step.func else data
+    else:
+        data = step.fit_transform(dict(data)) if fitting else step.transform(dict(data))
+    if not isinstance(data, dict) or "x" not in data:
+        raise TypeError(
+            f"{type(step).__name__} returned a {type(data).__name__}. A dataset_transformer "
+            'returns the dict that it was given, with the input or a dataset under "x".'
+        )
+    if unknown := [key for key in data if key not in _KEYS]:
+        raise ValueError(f"{type(step).__name__} added {unknown}. The keys are {_KEYS}.")
+    return dict(data)
 
 
 def groups_seen_by(hook: Any, data: dict[str, Any]) -> Any:

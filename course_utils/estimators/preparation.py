@@ -161,7 +161,8 @@ def _transformed(estimator: Any, data: dict[str, Any], *, fitting: bool) -> dict
     x = result["x"]
     if isinstance(x, tf.data.Dataset):
         carries_weights = isinstance(x.element_spec, tuple) and len(x.element_spec) == 3
-        if data["sample_weight"] is not None and not carries_weights:
+        weighted = data["sample_weight"] is not None or result.get("sample_weight") is not None
+        if weighted and not carries_weights:
             raise ValueError(
                 "The dataset_transformer's dataset leaves out the sample and class weights. "
                 "Make it yield (x, y, sample_weight)."

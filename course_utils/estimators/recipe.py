@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from course_utils.estimators.probe import Probe
 from course_utils.estimators.routing import suggestion
+from course_utils.training.heads import for_each_head, heads_of, outputs_of
 from course_utils.training.seeding import seeded_generators
 
 # Trainable weights and optimizers that a builder has already returned, by id.
@@ -51,8 +53,24 @@ class Recipe:
         model.compile(
             optimizer=_new_optimizer(self.optimizer, self.optimizer_arguments),
             loss=loss,
-            metrics=_each(lambda metric: _new_metric(metric, loss), self.metrics),
+            metrics=self._metrics_for(model, loss) if self.metrics else None,
         )
+
+    def _metrics_for(self, model: keras.Model, loss: Any) -> Any:
+        """Make each output's metrics. A flat list is for every output, as it is for one."""
+        names = [head.name for head in heads_of(model, self.probe.batch())]
+        wanted = self.metrics if isinstance(self.metrics, list | tuple | dict) else [self.metrics]
+        if isinstance(wanted, dict) and (unknown := [name for name in wanted if name not in names]):
+            raise ValueError(f"metrics names {unknown}, and the model's outputs are {names}.")
+        flat = not isinstance(wanted, dict) and not any(isinstance(m, list | tuple) for m in wanted)
+        by_head = [wanted] * len(names) if flat else for_each_head(wanted, names)
+        made = [
+            _each(functools.partial(_new_metric, loss=head_loss), metrics or [])
+            for metrics, head_loss in zip(by_head, for_each_head(loss, names), strict=True)
+        ]
+        if isinstance(outputs_of(model, self.probe.batch()), dict):
+            return dict(zip(names, made, strict=True))
+        return made if len(made) > 1 else tf.nest.flatten(made)
 
     def _builder_arguments(self) -> dict[str, Any]:
         parameters = inspect.signature(self.builder).parameters

@@ -6,6 +6,8 @@ not show.
 
 import json
 import re
+import threading
+import warnings
 from typing import Any
 
 import keras
@@ -29,6 +31,7 @@ _OPTIMIZERS = {
 _ROW_WISE_METRICS = ("accuracy", "auc", "precision", "recall", "error", "mae", "mse")
 # What these settings decide ends up in variables, which are copied.
 _NOT_IN_THE_GRAPH = re.compile(r"name|seed|shared_object_id|\w*initializer")
+_warnings_lock = threading.Lock()
 
 
 def describe(model: keras.Model) -> str | None:
@@ -36,8 +39,11 @@ def describe(model: keras.Model) -> str | None:
     if not _is_built_in(model):
         return None
     try:
-        config, settings = model.get_config(), model.get_compile_config()
-    except NotImplementedError:  # a loss or a metric with no config
+        # Keras warns that a lambda is unsafe to load, but nothing is being saved.
+        with _warnings_lock, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The object being serialized includes a `lambda`")
+            config, settings = model.get_config(), model.get_compile_config()
+    except Exception:  # a metric or a schedule of the user's own, with no working config
         return None
     if not _is_all_keras([config, settings]):
         return None

@@ -76,7 +76,7 @@ def _layer_behind(model: keras.Model, tensor: Any) -> keras.Layer | None:
     if isinstance(model, keras.Sequential):
         return model.layers[-1]
     if isinstance(model, keras.Function):
-        made_it = (layer for layer in model.layers if getattr(layer, "output", None) is tensor)
+        made_it = (step for step in model.operations if getattr(step, "output", None) is tensor)
         return next(made_it, None)
     return None
 
@@ -84,9 +84,10 @@ def _layer_behind(model: keras.Model, tensor: Any) -> keras.Layer | None:
 def _activation(layer: keras.Layer | None) -> str | None:
     if isinstance(layer, keras.Sequential):
         return _activation(layer.layers[-1])
-    if isinstance(layer, keras.layers.Softmax):
-        return "softmax"
-    if type(layer) in (keras.layers.Dense, keras.layers.Activation):
+    kind = type(layer)
+    if kind.__name__ in ("Softmax", "Sigmoid") and kind.__module__.startswith("keras."):
+        return kind.__name__.lower()  # the layer, or a bare keras.ops call
+    if kind in (keras.layers.Dense, keras.layers.Activation):
         return getattr(getattr(layer, "activation", None), "__name__", None)
     return None
 
@@ -115,10 +116,12 @@ def check_labels(model: keras.Model, rows: Rows, called: str) -> int:
     XLA turns such a label into NaN with no error, and the next step spreads it to every weight.
     """
     losses = [Head("", (), loss) for loss in arrays_in(model.loss)]
-    if rows.data[1] is None or not any(head.crossentropy for head in losses):
-        return 0
     # A model with a step of its own may feed its loss something other than x and y.
     if any(overrides(model, name) for name in ("train_step", "compute_loss")):
+        return 0
+    if losses and rows.data[1] is None:
+        raise ValueError(f"{called} is missing, and the model's loss needs targets.")
+    if not any(head.crossentropy for head in losses):
         return 0
     heads = heads_of(model, rows.data[0] if rows.are_sparse() else rows.take(slice(1))[0])
     targets = for_each_head(rows.data[1], [head.name for head in heads])

@@ -1,5 +1,6 @@
 """``predict``: a model's own ``predict_step``, on as many rows at once as memory allows."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import keras
@@ -40,22 +41,25 @@ def predict(model: keras.Model, x: Any) -> Any:
     """
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
-    traces = traces_of(model, "predict")
-    if not in_memory(x):
+    forward = traces_of(model, "predict").get("forward") or _Forward(model)
+    floats, parts = float_type(model), []
+    if in_memory(x):
+        batches: Iterable[Rows] = [rows := Rows({"x": x}, floats)]
+        x = rows.data[0]
+    elif isinstance(x, tf.data.Dataset):
+        batches = (Rows({"x": keras.utils.unpack_x_y_sample_weight(b)[0]}, floats) for b in x)
+    else:
         return model.predict(x, verbose=0)
-    rows = Rows({"x": x}, float_type(model))
-    if rows.are_sparse() or needs_keras(model, "predict", "make_predict_function"):
-        return model.predict(rows.data[0], verbose=0)
-    if "forward" not in traces:
-        traces["forward"] = _Forward(model)
-    forward = traces["forward"]
-    try:
-        chunk = forward.rows_per_call(rows)
-    except Exception:
-        # The model may need a fixed batch size. If it is at fault, Keras will say how.
-        return model.predict(rows.data[0], verbose=0)
+    if needs_keras(model, "predict", "make_predict_function"):
+        return model.predict(x, verbose=0)
+    for rows in batches:
+        if rows.are_sparse() or not forward.can_trace(rows):
+            return model.predict(x, verbose=0)
+        parts += forward.run(rows)
+    if not parts:
+        raise ValueError("x is empty: there are no rows.")
     traces_of(model, "predict")["forward"] = forward  # tracing may have built the model
-    return forward.run(rows, chunk)
+    return tf.nest.map_structure(_joined, *parts)
 
 
 def predict_sharing(model: keras.Model, x: Any) -> Any:
@@ -78,17 +82,20 @@ class _Forward:
         )
         self._traces: dict[str, tuple[Any, int]] = {}
 
-    def rows_per_call(self, rows: Rows) -> int:
+    def can_trace(self, rows: Rows) -> bool:
         if rows.form not in self._traces:
-            trace = self._function.get_concrete_function(rows.spec(None))
+            try:
+                trace = self._function.get_concrete_function(rows.spec(None))
+            except Exception:
+                # The model may need a fixed batch size. If it is at fault, Keras will say how.
+                return False
             longest = max(_longest_axis(array) for array in arrays_in(rows.data))
             self._traces[rows.form] = trace, StepProfile(trace).rows_per_call(longest)
-        return self._traces[rows.form][1]
+        return True
 
-    def run(self, rows: Rows, chunk: int) -> Any:
-        trace = self._traces[rows.form][0]
-        parts = [trace(rows.take(slice(at, at + chunk))) for at in range(0, rows.count, chunk)]
-        return tf.nest.map_structure(_joined, *parts)
+    def run(self, rows: Rows) -> list[Any]:
+        trace, chunk = self._traces[rows.form]
+        return [trace(rows.take(slice(at, at + chunk))) for at in range(0, rows.count, chunk)]
 
 
 def _longest_axis(array: Any) -> int:
@@ -101,4 +108,6 @@ def _joined(*parts: Any) -> Any:
         return None
     if isinstance(parts[0], tf.RaggedTensor):
         return tf.concat(parts, axis=0)
+    if len({tuple(part.shape[1:]) for part in parts}) > 1:  # batches padded to their own lengths
+        return tf.concat([tf.RaggedTensor.from_tensor(part) for part in parts], axis=0)
     return np.concatenate(parts) if len(parts) > 1 else parts[0].numpy()
