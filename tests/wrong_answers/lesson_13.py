@@ -1,0 +1,60 @@
+"""For each exercise: words that its feedback must hold, and the mistake that earns them."""
+
+WRONG = {
+    "13.1": {
+        "alphabetical order": """
+def one_hot_of(labels, categories):
+    return pd.get_dummies(labels).to_numpy()
+""",
+        "must come from `categories`": """
+def one_hot_of(labels, categories):
+    return pd.get_dummies(labels).filter(categories).to_numpy()
+""",
+        "a code of -1": """
+def one_hot_of(labels, categories):
+    return np.eye(len(categories))[pd.Index(categories).get_indexer(labels)]
+""",
+    },
+    "13.2": {
+        "Round their number up": """
+def threshold_for(y, scores, wanted):
+    return np.sort(scores[y == 1])[::-1][int(wanted * y.sum()) - 1]
+""",
+        "a higher threshold": """
+def threshold_for(y, scores, wanted):
+    return scores[y == 1].min()
+""",
+    },
+    "13.3": {
+        "corrected odds": """
+def real_probability(p, share):
+    return p / (1 - p) * share / (1 - share)
+""",
+        "you scaled the probabilities": """
+def real_probability(p, share):
+    return p * share / 0.5
+""",
+        "did not fall": """
+def real_probability(p, share):
+    odds = p / (1 - p) * (1 - share) / share
+    return odds / (1 + odds)
+""",
+    },
+    "13.4": {
+        "rows on both sides": """
+def hold_out(patients, fraction, seed):
+    return np.random.default_rng(seed).random(len(patients)) < fraction
+""",
+        "without replacement": """
+def hold_out(patients, fraction, seed):
+    everyone = np.unique(patients)
+    drawn = np.random.default_rng(seed).choice(everyone, round(fraction * len(everyone)))
+    return np.isin(patients, drawn)
+""",
+        "every seed": """
+def hold_out(patients, fraction, seed):
+    everyone = np.unique(patients)
+    return np.isin(patients, everyone[: round(fraction * len(everyone))])
+""",
+    },
+}
