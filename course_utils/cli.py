@@ -1,6 +1,7 @@
 """The ``course`` command."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -93,6 +94,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return the exit status."""
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack the letters of a file's name
     # A kill then unwinds as Ctrl-C does, and stops the kernels.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -114,6 +114,12 @@ def test_a_wrong_name_or_a_damaged_file_is_named(tiny, capsys):
     assert main(["run"]) == 1 and "01_tiny.ipynb cannot be read" in capsys.readouterr().err
 
 
+def test_an_emptied_file_does_not_empty_its_partner(tiny, capsys):
+    tiny.markdown.write_text("")
+    assert main(["run"]) == 1 and "01_tiny.md is empty" in capsys.readouterr().err
+    assert output_of(tiny) == "42\n"
+
+
 def test_a_warning_fails_the_book(tiny, tmp_path):
     index = tmp_path / "book" / "index.md"
     index.write_text("# Book\n\n```{toctree}\nnotebooks/01_tiny\ndata\n```\n")

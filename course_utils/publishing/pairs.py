@@ -84,10 +84,13 @@ class Pair:
 def read(path: Path) -> NotebookNode:
     """Read a notebook in either form."""
     try:
-        return jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt=path.suffix[1:])
+        notebook = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt=path.suffix[1:])
     except Exception as error:  # JSON, YAML, Unicode and nbformat errors share no other base
         reason = str(error).splitlines()[0][:200] if str(error) else type(error).__name__
         raise CourseError(f"{path.name} cannot be read as a notebook: {reason}") from error
+    if not notebook.cells:  # a failed save, which must not empty the other file too
+        raise CourseError(f"{path.name} is empty. Restore it, or delete it to have it made again.")
+    return notebook
 
 
 def render(notebook: NotebookNode) -> tuple[bytes, bytes]:
