@@ -1,0 +1,68 @@
+"""For each exercise: words that its feedback must hold, and the mistake that earns them."""
+
+STOP = """
+class StopAtScore(FitCallback):
+    def __init__(self, target):
+        self.target = target
+
+    def on_fit_task_end(self, estimator, context, {star}X=None, y=None, fitted_estimator=None):
+        return {scored}.score(X, y) >= self.target
+"""
+
+KEEP_BEST = """
+class KeepBest(FitCallback):
+    def __init__(self, X_val, y_val, patience):
+        self.data, self.patience = (X_val, y_val), patience
+        self.top, self.failures = {start}, 0
+
+    def {reset}(self, estimator, context):
+        self.top, self.failures = {start}, 0
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        score = fitted_estimator.score(*self.data)
+        if score > self.top:
+            self.best_, self.top, self.failures = fitted_estimator, score, {count}
+        else:
+            self.failures += 1
+        return self.failures >= self.patience
+"""
+
+DESCENT = """
+class Descent(CallbackSupportMixin, BaseEstimator):
+    def __init__(self, rate=0.1, max_iter=50):
+        self.rate, self.max_iter = rate, max_iter
+
+    {decorator}
+    def fit(self, X, y):
+        root = self._init_callback_context(max_subtasks=self.max_iter)
+        task = dict(estimator=self, X=X, y=y)
+        root.call_on_fit_task_begin(**task)
+        self.coef_ = np.zeros(X.shape[1])
+        for _ in range(self.max_iter):
+            step = root.subcontext()
+            step.call_on_fit_task_begin(**task)
+            self.coef_ -= self.rate * X.T @ (X @ self.coef_ - y) / len(X)
+            if step.call_on_fit_task_end(**task, reconstruction_attributes=dict(coef_={coef})):
+                {stop}
+        root.call_on_fit_task_end(**task)
+        return self
+"""
+RIGHT = {"decorator": "@with_callbacks", "coef": "self.coef_.copy()", "stop": "break"}
+
+WRONG = {
+    "18.1": {
+        "keyword-only": STOP.format(star="", scored="fitted_estimator"),
+        "still being fitted": STOP.format(star="*, ", scored="estimator"),
+        "offers no snapshot": STOP.format(star="*, ", scored="fitted_estimator"),
+    },
+    "18.2": {
+        "remembers an earlier fit": KEEP_BEST.format(start="-np.inf", reset="unused", count=0),
+        "can be negative": KEEP_BEST.format(start=0, reset="setup", count=0),
+        "back to zero": KEEP_BEST.format(start="-np.inf", reset="setup", count="self.failures"),
+    },
+    "18.3": {
+        "shares the live `coef_`": DESCENT.format(**RIGHT | {"coef": "self.coef_"}),
+        "`teardown` never ran": DESCENT.format(**RIGHT | {"decorator": ""}),
+        "root task never ended": DESCENT.format(**RIGHT | {"stop": "return self"}),
+    },
+}
