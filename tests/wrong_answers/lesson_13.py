@@ -20,6 +20,10 @@ def one_hot_of(labels, categories):
 def threshold_for(y, scores, wanted):
     return np.sort(scores[y == 1])[::-1][int(wanted * y.sum()) - 1]
 """,
+        "from the highest score down": """
+def threshold_for(y, scores, wanted):
+    return np.sort(scores[y == 1])[int(np.ceil(wanted * y.sum())) - 1]
+""",
         "a higher threshold": """
 def threshold_for(y, scores, wanted):
     return scores[y == 1].min()
@@ -50,6 +54,11 @@ def hold_out(patients, fraction, seed):
     everyone = np.unique(patients)
     drawn = np.random.default_rng(seed).choice(everyone, round(fraction * len(everyone)))
     return np.isin(patients, drawn)
+""",
+        "changed places": """
+def hold_out(patients, fraction, seed):
+    everyone = np.random.default_rng(seed).permutation(np.unique(patients))
+    return np.isin(patients, everyone[round(fraction * len(everyone)) :])
 """,
         "every seed": """
 def hold_out(patients, fraction, seed):

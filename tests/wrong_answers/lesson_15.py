@@ -37,6 +37,13 @@ WRONG = {
     "15.1": {
         "Flatten the images": BUILDER.format(**RIGHT | {"flatten": ""}),
         "Size the last layer": BUILDER.format(**RIGHT | {"classes": "10"}),
+        "Flatten before it": """
+def deep_network(meta, depth=1, units=32):
+    hidden = [layers.Dense(units, activation="relu") for _ in range(depth)]
+    last = layers.Dense(meta["n_classes_"])
+    return keras.Sequential([keras.Input(meta["input_shape_"]), *hidden, layers.Flatten(), last])
+""",
+        "takes no activation": BUILDER.format(**RIGHT | {"classes": 'meta["n_classes_"], "tanh"'}),
         "still a linear model": BUILDER.format(**RIGHT | {"activation": None}),
     },
     "15.2": {
@@ -55,6 +62,12 @@ def as_colour_images(rows):
         "belongs to the estimator": SEARCH.format(
             scalers="[MinMaxScaler(), StandardScaler()]", batch="net__model__batch_size"
         ),
+        "belongs to the builder": SEARCH.format(
+            scalers="[MinMaxScaler(), StandardScaler()]", batch="net__batch_size"
+        ).replace("model__depth", "depth"),
+        "holds a class": SEARCH.format(
+            scalers="[MinMaxScaler, StandardScaler]", batch="net__batch_size"
+        ),
         "never tries StandardScaler": SEARCH.format(
             scalers="[MinMaxScaler()]", batch="net__batch_size"
         ),
@@ -62,6 +75,9 @@ def as_colour_images(rows):
     "15.4": {
         "Work on clones": AVERAGE.format(assign="=", member="self.estimator" + SEEDED),
         "the same seed": AVERAGE.format(assign="=", member="clone(self.estimator)"),
+        "a new clone for each seed": AVERAGE.format(assign="=", member="copy" + SEEDED).replace(
+            "        self.members =", "        copy = clone(self.estimator)\n        self.members ="
+        ),
         "start from nothing": AVERAGE.format(assign="+=", member="clone(self.estimator)" + SEEDED),
     },
 }

@@ -45,6 +45,7 @@ WRONG = {
     "16.2": {
         "suits the squared error": WEIGHTS.format("1 / y.var()"),
         "you took the mean": WEIGHTS.format("1 / (y - y.mean()).abs().mean()"),
+        "mean of the absolute differences": WEIGHTS.format("1 / y.std()"),
         "larger still": WEIGHTS.format("(y - y.median()).abs().mean()"),
     },
     "16.3": {
@@ -52,10 +53,16 @@ WRONG = {
             mean="nanmean", fill="X = np.where(missing, np.nanmean(X, axis=0), X)"
         ),
         "still holds NaN": GAPS.format(mean="mean", fill="X = np.where(missing, self.means_, X)"),
+        "one mean for each column": GAPS.format(
+            mean="nanmean", fill="X = np.where(missing, self.means_, X)"
+        ).replace(", axis=0", ""),
         "Fill a copy": GAPS.format(mean="nanmean", fill="X[:] = np.where(missing, self.means_, X)"),
     },
     "16.4": {
         "the probability of 24": DIGITS.format("ones[:, :, None] * tens[:, None, :]"),
+        "not a one-hot row": DIGITS.format("tens[:, :, None] * ones[:, None, :]").replace(
+            "y // 10", "np.eye(10)[y // 10]"
+        ),
         "does not sum to 1": DIGITS.format("tens[:, :, None] + ones[:, None, :]"),
     },
 }

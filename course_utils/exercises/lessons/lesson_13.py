@@ -17,7 +17,7 @@ def _one_hot_of(one_hot_of: Any) -> None:
             result,
             (4, 3),
             f"for the labels {labels} and 3 categories, the result",
-            "The columns must come from `categories`, not from the labels at hand.",
+            "Give each label a row. The columns must come from `categories`, not from the labels.",
         )
         return np.asarray(result, dtype=float)
 
@@ -51,7 +51,8 @@ def _threshold_for(threshold_for: Any) -> None:
         require(
             recall >= wanted,
             f"asked for a recall of {wanted}, your threshold finds only {recall:.2f} of the "
-            "positives. Round their number up, and do not interpolate between scores.",
+            "positives. Count them from the highest score down. Round their number up, and do "
+            "not interpolate between scores.",
         )
         require(
             np.mean(positives > threshold + 1e-6) < wanted,
@@ -106,6 +107,10 @@ def _hold_out(hold_out: Any) -> None:
         shared = np.intersect1d(patients[rows], patients[~rows])
         require(not len(shared), f"{len(shared)} patients have rows on both sides. Draw patients.")
         count = len(np.unique(patients[rows]))
+        require(
+            count != round(200 * (1 - fraction)),
+            "True and False have changed places. True marks the rows that are held out.",
+        )
         require(
             abs(count - 200 * fraction) <= 1,
             f"you held out {count} of 200 patients, and {fraction} of them is "

@@ -54,7 +54,15 @@ def _deep_network(deep_network: Any) -> None:
             f"with depth={depth} and units={units}, the dense layers have {found} units, and "
             f"should have {wanted}. Make a new layer for each level of depth.",
         )
-        require(not _is_relu(parts[-1]), "the last layer gives logits, so it takes no ReLU.")
+        require(
+            dense[0].kernel.shape[0] == np.prod(shape),
+            "the first dense layer sees one pixel's channels at a time. Flatten before it.",
+        )
+        require(
+            not _is_relu(parts[-1])
+            and dense[-1].activation in (keras.activations.linear, keras.activations.softmax),
+            "the last layer gives logits, so it takes no activation.",
+        )
         require(
             sum(map(_is_relu, parts)) == depth,
             "each hidden layer needs a ReLU. Without one, any depth is still a linear model.",
@@ -95,6 +103,14 @@ def _make_search(make_search: Any) -> None:
     )
     tried = []
     for settings in ParameterGrid(search.param_grid):
+        require(
+            not any(isinstance(value, type) for value in settings.values()),
+            "the grid holds a class. List scalers that you have made, such as `MinMaxScaler()`.",
+        )
+        require(
+            all(key.endswith("__model__depth") for key in settings if key.endswith("depth")),
+            "`depth` belongs to the builder, so write the step's name, then `__model__depth`.",
+        )
         steps = [step for _, step in clone(search.estimator).set_params(**settings).steps]
         network = steps[-1]
         require(
@@ -152,7 +168,16 @@ def _seed_average(seed_average: Any) -> None:
         not close(chances, members(first)[:2].mean(axis=0)),
         "`set_params(n_seeds=4)` had no effect. Make the copies in `fit`, not in the constructor.",
     )
-    require_close(chances, members(first).mean(axis=0), "the mean of the probabilities")
+    require(
+        not close(chances, members(first)[-1]),
+        "every copy answers like the last one. Make a new clone for each seed.",
+    )
+    require_close(
+        chances,
+        members(first).mean(axis=0),
+        "the mean of the probabilities",
+        "Average over all the copies, whose seeds start at 0.",
+    )
     require(
         np.array_equal(average.predict(new), np.unique(labels)[np.argmax(chances, axis=1)]),
         "`predict` must give the label with the highest mean probability, from `classes_`.",

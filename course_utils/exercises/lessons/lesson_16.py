@@ -61,7 +61,12 @@ def _mae_weights(mae_weights: Any) -> None:
         not close(found * np.abs(values - values.mean(axis=0)).mean(axis=0), np.ones(3)),
         "you took the mean as the guess, and another constant has a lower absolute error.",
     )
-    require_close(found * least, np.ones(3), "the best constant's weighted loss on each head")
+    require_close(
+        found * least,
+        np.ones(3),
+        "the best constant's weighted loss on each head",
+        "Divide by the mean of the absolute differences between a column and that constant.",
+    )
 
 
 @exercise("16.3", answer="WithGaps")
@@ -85,7 +90,12 @@ def _with_gaps(with_gaps: Any) -> None:
         not close(result["values"], np.where(gaps, np.nanmean(new, axis=0), new)),
         "the gaps were filled from the rows being transformed. Learn the means in `fit`.",
     )
-    require_close(result["values"], np.where(gaps, [4, 40, 5], new), '"values"')
+    require_close(
+        result["values"],
+        np.where(gaps, [4, 40, 5], new),
+        '"values"',
+        "Take one mean for each column, over the training values that are present.",
+    )
     require_close(result["missing"], gaps.astype(int), '"missing"', "Mark the gaps, then fill.")
 
 
@@ -97,6 +107,11 @@ def _two_digits(two_digits: Any) -> None:
     targets = encoder.transform(numbers)
     _require_keys(targets, ["tens", "ones"], "the result of `transform`")
     for name, digits in [("tens", [0, 4, 9, 1, 5]), ("ones", [7, 2, 0, 3, 8])]:
+        require(
+            np.size(targets[name]) == len(numbers),
+            f'"{name}" has shape {np.shape(targets[name])} for 5 numbers. '
+            "Give one digit for each, not a one-hot row.",
+        )
         require_close(np.ravel(targets[name]), digits, f'for the numbers {numbers}, "{name}"')
 
     tens, ones = np.random.default_rng(4).dirichlet(np.ones(10), size=(2, 3))
