@@ -88,5 +88,6 @@ def test_with_no_wheel_the_set_up_cell_says_what_to_do(course, run_in_new_runtim
 
 def test_a_linked_lesson_installs_from_its_repository(course, tmp_path, run_in_new_runtime):
     linked = shutil.copytree(course, tmp_path / "linked")
-    link_course(linked, bundled_root().as_uri(), "HEAD")
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=bundled_root(), text=True)
+    link_course(linked, bundled_root().as_uri(), commit.strip())
     assert run_in_new_runtime(lessons_in(linked)[0].notebook) == ["course_utils"]

@@ -42,7 +42,7 @@ def through_dataset_hook(hook: Any, data: dict[str, Any], *, fitting: bool) -> d
         before, data = data, _through_step(step, data, fitting)
         # Rows that an earlier step held out need the later steps too, unless this one saw to it.
         if isinstance(held_out, tuple | list) and data.get("validation_data") is held_out:
-            rows = dict(zip(_ROW_KEYS, (*held_out, None), strict=False))
+            rows: dict[str, Any] = dict(zip(_ROW_KEYS, (*held_out, None), strict=False))
             rows = _through_step(step, before | rows | _NOT_TRAINING, fitting=False)
             data["validation_data"] = tuple(rows.get(key) for key in _ROW_KEYS)
     return data

@@ -17,6 +17,8 @@ _LARGEST_XLA_STEP = 60_000_000
 _STEPS_TO_REPAY_GRAPH, _STEPS_TO_REPAY_XLA = 500, 3000
 # XLA saves about as much on this many numbers, by fusing, as on the overhead of one operation.
 _NUMBERS_PER_OPERATION = 5000
+# Its operations are compiled once and run at every time step, so compiling repays sooner.
+_GAIN_FROM_A_RECURRENT_LAYER = 8
 # Summed over every tensor in a graph: few calls, yet each one's work stays near the cache.
 _NUMBERS_PER_CALL = 8_000_000
 _FEWEST_ROWS_PER_CALL = 32
@@ -80,6 +82,8 @@ class StepProfile:
         """Choose from the job alone, never from a timing, so that one seed gives one result."""
         numbers = self.numbers(batch_size)
         gain = 1 + numbers / _NUMBERS_PER_OPERATION / len(self._operations)
+        if any(name.endswith("While") for name in self._operations):
+            gain *= _GAIN_FROM_A_RECURRENT_LAYER
         slow = numbers > _LARGEST_XLA_STEP or any(
             name.startswith(_SLOW_UNDER_XLA) for name in self._operations
         )

@@ -42,7 +42,8 @@ def predict(model: keras.Model, x: Any) -> Any:
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
     forward = traces_of(model, "predict").get("forward") or _Forward(model)
-    floats, parts = float_type(model), []
+    floats = float_type(model)
+    parts: list[Any] = []
     if in_memory(x):
         batches: Iterable[Rows] = [rows := Rows({"x": x}, floats)]
         x = rows.data[0]
