@@ -110,6 +110,20 @@ def test_the_cache_is_bounded(monkeypatch):
     assert len(twins._twins) == 2
 
 
+def test_every_fit_has_the_same_names_so_that_tensorflow_s_cache_does_not_grow():
+    before = [layers.Dense(1).name for _ in range(2)]
+    fits = [classifier(epochs=1).fit(X, SPECIES).model_ for _ in range(2)]
+    first, second = ([v.path for v in model.optimizer.variables] for model in fits)
+    assert first == second and layers.Dense(1).name not in before
+
+
+def test_a_frozen_layer_from_outside_the_builder_may_have_a_generated_name():
+    frozen = layers.Dense(8, name="dense", trainable=False)
+    layers.Dense(1)  # as if Keras had generated that name
+    model = classifier(lambda: keras.Sequential([keras.Input((4,)), frozen, layers.Dense(3)]))
+    assert model.fit(X, SPECIES).fit(X, SPECIES).score(X, SPECIES) > 0.9
+
+
 def test_a_builder_that_hands_out_one_model_twice_is_refused():
     shared = network({"input_shape_": (4,), "n_classes_": 3})
     model = classifier(lambda: shared).fit(X, SPECIES)

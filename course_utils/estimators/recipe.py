@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from course_utils.estimators.naming import names_from_the_start
 from course_utils.estimators.probe import Probe
 from course_utils.estimators.routing import suggestion
 from course_utils.training.heads import for_each_head, heads_of, outputs_of
@@ -35,6 +36,20 @@ class Recipe:
 
     def build(self) -> keras.Model:
         """Return a new model with all its weights made. It is compiled if its loss is known."""
+        try:
+            with names_from_the_start():
+                model = self._call_builder()
+        except ValueError as error:
+            if "unique" not in str(error):
+                raise
+            model = self._call_builder()  # a layer made outside the builder has one of the names
+        if model.compiled:
+            self._adjust_compiled(model)
+        elif self.loss is not None:
+            self.compile(model)
+        return model
+
+    def _call_builder(self) -> keras.Model:
         with seeded_generators(self.seed):
             model = self.builder(**self._builder_arguments())
             if not isinstance(model, keras.Model):
@@ -42,12 +57,9 @@ class Recipe:
             if not isinstance(model, keras.Function) and not getattr(model, "inputs", None):
                 model(self.probe.batch(), training=False)
             _refuse_if_used(model)
-        if model.compiled:
-            self._adjust_compiled(model)
-        elif self.loss is not None:
-            self.compile(model)
         return model
 
+    @names_from_the_start()
     def compile(self, model: keras.Model) -> None:
         loss = _each(lambda loss: _new_loss(loss, self.loss_arguments), self.loss)
         model.compile(
@@ -133,6 +145,7 @@ def _new_optimizer(optimizer: Any, arguments: dict[str, Any]) -> keras.Optimizer
 
 
 @functools.cache
+@names_from_the_start()
 def _optimizer_class(name: str) -> type:
     return type(keras.optimizers.get(name))
 
