@@ -39,6 +39,15 @@ def test_one_seed_one_model_under_threads_and_the_caller_s_generators_are_untouc
     assert not np.array_equal(weights_after(model), weights_after(model))
 
 
+def test_another_thread_s_draws_do_not_change_the_model():
+    def interrupted(meta):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(lambda: (random.random(), random.randint(0, 9))).result()
+        return network(meta)
+
+    assert np.array_equal(weights_after(classifier(interrupted)), weights_after(classifier()))
+
+
 def test_a_search_traces_once_and_reuse_is_invisible(monkeypatch):
     twins._twins.clear()
     traces, start = [], programs.Program.__init__
@@ -73,7 +82,9 @@ def variant(meta, change=None):
     if change == "late regularizer":
         hidden.kernel.regularizer = keras.regularizers.L2(1.0)
     if change == "patched":
-        hidden.call = lambda inputs, training=None: keras.ops.matmul(inputs, hidden.kernel) + hidden.bias
+        hidden.call = lambda inputs, training=None: (
+            keras.ops.matmul(inputs, hidden.kernel) + hidden.bias
+        )
     if change == "no decay":
         optimizer.exclude_from_weight_decay(var_names=["kernel"])
     model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True))

@@ -5,6 +5,9 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
+env:
+  # For lesson 20. Hosted runners allow no network namespace, and take no incoming connections.
+  COURSE_OPEN_PORTS: "1"
 
 jobs:
   lax:

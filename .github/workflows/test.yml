@@ -2,6 +2,9 @@ name: Test
 on: [push, pull_request]
 permissions:
   contents: read
+env:
+  # For lesson 20. Hosted runners allow no network namespace, and take no incoming connections.
+  COURSE_OPEN_PORTS: "1"
 
 jobs:
   test:
