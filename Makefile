@@ -9,6 +9,8 @@ COLAB_PYTHON ?= 3.13
 
 BIN := .venv/bin
 READY := .venv/.ready
+# In a container there is often no other user.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),--allow-root)
 
 ifeq ($(DEVICE),cpu)
 export CUDA_VISIBLE_DEVICES := -1
@@ -20,7 +22,7 @@ endif
 
 lab: $(READY)
 	$(BIN)/course copy my-course
-	$(BIN)/jupyter lab my-course/notebooks/01_tensors_and_variables.ipynb $(LAB_OPTIONS)
+	$(BIN)/jupyter lab my-course/notebooks/01_tensors_and_variables.ipynb $(AS_ROOT) $(LAB_OPTIONS)
 
 book: $(READY)
 	$(BIN)/course book

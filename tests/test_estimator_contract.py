@@ -14,9 +14,10 @@ BATCHES_DIFFER = {
 }
 
 
+# The builder is set in the test: its address would be in the test's id, and differ by worker.
 @parametrize_with_checks(
-    [KerasClassifier(network, **SETTINGS), KerasRegressor(network, **SETTINGS)],
+    [KerasClassifier(None, **SETTINGS), KerasRegressor(None, **SETTINGS)],
     expected_failed_checks=lambda estimator: BATCHES_DIFFER,
 )
 def test_scikit_learn_check(estimator, check):
-    check(estimator.set_params(random_state=0))
+    check(estimator.set_params(model=network, random_state=0))
