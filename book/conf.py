@@ -25,7 +25,8 @@ html_math_renderer = "mathml"
 html_static_path = ["_static"]
 html_css_files = ["course.css"]
 html_favicon = "_static/icon.svg"
-html_copy_source = False
+html_context = {"default_mode": "auto"}  # unset, the theme logs an error on each page
+html_copy_source = html_use_index = html_domain_indices = False
 html_theme_options = {
     "home_page_in_toc": True,
     "navbar_persistent": [],  # or the search field appears twice

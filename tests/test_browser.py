@@ -106,9 +106,10 @@ def test_hints_open_and_code_copies(page):
 
 def test_maths_is_typeset(page):
     page.goto("notebooks/03_gradient_tape.html")
-    fraction = page.locator("math mfrac").first
-    above, below = (part.bounding_box() for part in fraction.locator("> *").all())
-    assert above["y"] + above["height"] <= below["y"]
+    power = page.locator("math msup").first
+    base, exponent = (part.bounding_box() for part in power.locator("> *").all())
+    assert exponent["y"] + exponent["height"] < base["y"] + base["height"]
+    assert "$" not in "".join(page.locator("article p").all_inner_texts())
 
 
 def test_figures_keep_their_colours_in_the_dark_theme(page):

@@ -39,10 +39,11 @@ def metadata_of(*hooks: Any) -> dict[str, Any]:
 def through_dataset_hook(hook: Any, data: dict[str, Any], *, fitting: bool) -> dict[str, Any]:
     """Pass the dict through each step: ``fit_transform`` for training data, else ``transform``."""
     for step in steps_of(hook):
-        held_out: Any = data.get("validation_data")
+        held_out = data.get("validation_data")
         before, data = data, _through_step(step, data, fitting)
         # Rows that an earlier step held out need the later steps too, unless this one saw to it.
-        if isinstance(held_out, tuple | list) and data.get("validation_data") is held_out:
+        untouched = data.get("validation_data") is held_out
+        if untouched and isinstance(held_out, tuple | list):
             rows: dict[str, Any] = dict(zip_longest(_ROW_KEYS, held_out))
             rows = _through_step(step, before | rows | _NOT_TRAINING, fitting=False)
             data["validation_data"] = tuple(rows.get(key) for key in _ROW_KEYS)
