@@ -120,11 +120,11 @@ def test_dropout_avoids_xla_only_when_the_order_is_fixed(loops):
     assert not np.array_equal(models[0].get_weights()[0], models[2].get_weights()[0])
 
 
-def test_convolutions_stay_out_of_compiled_loops(loops):
+def test_convolutions_stay_out_of_xla(loops):
     x, y = table()
     hidden = [lambda: layers.Conv1D(2, 2), layers.Flatten]
     assert_matches_keras(lambda: classifier(*hidden, shape=(4, 1)), x[..., None], y)
-    assert loops == {Loop.PYTHON}
+    assert loops == {Loop.GRAPH}
 
 
 def test_recurrent_model(loops):

@@ -89,4 +89,4 @@ class StepProfile:
         )
         if xla_allowed and not slow and steps * gain >= _STEPS_TO_REPAY_XLA:
             return Loop.XLA
-        return Loop.GRAPH if steps >= _STEPS_TO_REPAY_GRAPH and not slow else Loop.PYTHON
+        return Loop.GRAPH if steps >= _STEPS_TO_REPAY_GRAPH else Loop.PYTHON
