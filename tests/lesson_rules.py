@@ -3,6 +3,8 @@
 import ast
 import re
 
+from cell_names import names_needed, names_set
+
 from course_utils.publishing import anatomy
 
 LOCAL_PATH = re.compile(
@@ -10,7 +12,7 @@ LOCAL_PATH = re.compile(
 )
 # A value after "≈" is a time, or a ratio of times, if it has one of these units.
 SCORE = re.compile(r"≈ +(?!-?[\d.]+(x| (µs|ms|s))\b)\S")
-MAY_SKIP_COMPARISON = {"device-line", "progress-bar"}
+MAY_SKIP_COMPARISON = {"device-line", "progress-bar", "two-workers"}
 
 
 def printed(cell):
@@ -66,6 +68,32 @@ def asserts_something(source):
     )
 
 
+def claims_worded(notebook):
+    for cell in anatomy.code_cells(notebook):
+        for node in ast.walk(ast.parse(cell.source)):
+            if isinstance(node, ast.Assert):
+                worded = isinstance(node.msg, ast.Constant | ast.JoinedStr)
+            elif isinstance(node, ast.Call) and "testing.assert" in ast.unparse(node.func):
+                worded = "err_msg" in [keyword.arg for keyword in node.keywords]
+            else:
+                continue
+            if not worded:
+                yield f"Give `{ast.unparse(node)}` a message that states its claim in words."
+
+
+def shared_names_set_once(notebook):
+    cells = anatomy.code_cells(notebook)
+    shared = set().union(*(names_needed(cell.source) for cell in cells))
+    set_in = [names_set(cell.source) for cell in cells]
+    for name in sorted(shared):
+        setters = [str(count) for count, names in enumerate(set_in, 1) if name in names]
+        if len(setters) > 1:
+            yield (
+                f"`{name}` passes from cell to cell, and code cells {', '.join(setters)} all set "
+                "it, so a reader who goes back finds the wrong one. Give each its own name."
+            )
+
+
 def output_compared(notebook):
     for cell in anatomy.code_cells(notebook):
         tags = set(anatomy.tags(cell))
@@ -112,6 +140,8 @@ RULES = [
     clean_output,
     figures_described,
     scores_asserted,
+    claims_worded,
+    shared_names_set_once,
     output_compared,
     pitfalls_indexed,
     standard_shape,
