@@ -18,7 +18,8 @@ else ifneq ($(filter-out gpu,$(DEVICE)),)
 $(error DEVICE is "$(DEVICE)". Use cpu or gpu)
 endif
 
-.PHONY: lab book test test-browser test-colab test-install lint setup lock wheel benchmarks
+.PHONY: lab book lint setup lock wheel benchmarks
+.PHONY: test test-unit test-rerun test-xla test-browser test-colab test-install
 
 lab: $(READY)
 	$(BIN)/course copy my-course
@@ -35,11 +36,21 @@ endif
 	$(BIN)/pytest -n $(JOBS) --dist loadscope --doctest-modules course_utils tests notebooks \
 		$(NBVAL) --nbval-current-env --nbval-sanitize-with notebooks/nbval.cfg
 
-test-browser test-install: test-%: $(READY)
-	$(BIN)/pytest tests/test_$*.py -m $*
+test-unit: $(READY)
+	$(BIN)/pytest -n $(JOBS) --dist loadscope --doctest-modules course_utils tests \
+		--ignore tests/lessons --ignore tests/book
+
+test-rerun test-xla: test-%: $(READY)
+	$(BIN)/pytest -n $(JOBS) tests/lessons/test_$*.py -m $*
+
+test-browser: $(READY)
+	$(BIN)/pytest tests/book/test_browser.py -m browser
+
+test-install: $(READY)
+	$(BIN)/pytest tests/test_install.py -m install
 
 test-colab: $(READY) .venv-colab/.ready
-	$(BIN)/pytest -n $(JOBS) tests/test_colab.py -m colab
+	$(BIN)/pytest -n $(JOBS) tests/lessons/test_colab.py -m colab
 
 .venv-colab/.ready: tests/colab-image.txt | $(READY)
 	$(BIN)/uv venv --quiet --clear --seed --python $(COLAB_PYTHON) .venv-colab
@@ -62,16 +73,20 @@ benchmarks: $(READY) .venv-peers/.ready
 wheel: $(READY)
 	$(BIN)/uv build --wheel
 
+# Make has judged .venv to be current before the lock changes, so a second make installs it.
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra all --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.txt
+	$(MAKE) setup
 
 setup: $(READY)
 
-$(READY): requirements.txt
+$(BIN)/pip:
 	@$(PYTHON) -c "import sys; (3, 11) <= sys.version_info[:2] <= (3, 13) or sys.exit( \
 		'The course needs Python 3.11 to 3.13. Name one, as in: make PYTHON=python3.12')"
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv
+
+$(READY): requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
 	touch $@

@@ -1,3 +1,5 @@
+import importlib
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +12,8 @@ from course_utils.publishing.course import lessons_in
 
 plt.switch_backend("agg")
 setup()  # before any test module imports TensorFlow
+# A GPU would otherwise multiply with ten bits, too few for the tests that compare weights.
+importlib.import_module("tensorflow").config.experimental.enable_tensor_float_32_execution(False)
 
 
 def pytest_generate_tests(metafunc):
@@ -24,6 +28,21 @@ def wheel(tmp_path_factory):
     build = [sys.executable, "-m", "uv", "build", "--quiet", "--wheel", "--out-dir", folder]
     subprocess.run(build, cwd=bundled_root(), check=True)
     return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """This checkout's files as a new repository. Installers cannot clone a shallow checkout."""
+    folder = tmp_path_factory.mktemp("repository")
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(listing, cwd=bundled_root(), encoding="utf-8").split("\0")
+    for name in (name for name in names if (bundled_root() / name).is_file()):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(bundled_root() / name, folder / name)
+    git = ["git", "-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
+    for command in ["init --initial-branch=main", "add .", "commit --no-gpg-sign --message=course"]:
+        subprocess.run([*git, *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """The checks on the lessons fail when they should."""
 
+import os
 import subprocess
 import sys
 
@@ -34,6 +35,8 @@ def printing(text, source="print(x)", name="stdout", **fields):
         ),
         ("scores_asserted", printing("≈ 1.2 s, accuracy ≈ 0.9")),
         ("scores_asserted", printing("accuracy ≈ 0.9", "assert True  # assert x")),
+        ("claims_worded", printing("x", "assert x > 1")),
+        ("claims_worded", printing("x", "np.testing.assert_allclose(x, 1)")),
         ("output_compared", printing("x", metadata={"tags": ["nbval-ignore-output"]})),
         ("output_compared", printing("x", "# NBVAL_SKIP")),
         ("pitfalls_indexed", new_markdown_cell("> **Pitfall.** Unlisted.")),
@@ -44,18 +47,35 @@ def test_rule_catches_its_fault(rule, cell):
     assert list(getattr(lesson_rules, rule)(new_notebook(cells=[cell])))
 
 
-def nbval(notebook, folder):
+@pytest.mark.parametrize(
+    ("cells", "faults"),
+    [
+        (["y = 1", "print(y)", "y = 2"], 1),
+        (["y = 1", "y = y + 1"], 1),
+        (["y = 1\ndef f(): return y", "for y in (2, 3): f()"], 1),
+        (["y = 1\nprint([y for _ in 'ab'])", "y = 2\nprint(y)"], 0),
+        (["import os", "import os", "os.sep"], 0),
+    ],
+)
+def test_a_name_that_cells_share_may_be_set_by_one_alone(cells, faults):
+    notebook = new_notebook(cells=[new_code_cell(source) for source in cells])
+    assert len(list(lesson_rules.shared_names_set_once(notebook))) == faults
+
+
+def nbval(notebook, folder, **environment):
     nbformat.write(notebook, folder / "lesson.ipynb")
     options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with", NOTEBOOKS / "nbval.cfg"]
     command = [sys.executable, "-m", "pytest", "-q", "--color=no", *options, "lesson.ipynb"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    options = {"env": os.environ | environment, "encoding": "utf-8", "errors": "replace"}
+    return subprocess.run(command, cwd=folder, capture_output=True, **options).stdout
 
 
 def test_the_sanitiser_masks_one_value_and_no_more(tmp_path):
     stored = "accuracy ≈ 0.91 on 300 rows in ≈ 1.2 s\n"
-    changes = [("0.91", "0.875"), ("1.2 s", "980 ms"), ("300", "301"), ("rows", "cells")]
+    changes = [("0.91", "0.875"), ("1.2 s", "980 µs"), ("300", "301"), ("rows", "cells")]
     cells = [printing(stored, f"print({stored.replace(*c).strip()!r})") for c in changes]
-    report = nbval(new_notebook(cells=cells), tmp_path)
+    not_utf_8 = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}  # as on Windows
+    report = nbval(new_notebook(cells=cells), tmp_path, **not_utf_8)
     assert report.startswith("..FF"), report
 
 

@@ -20,7 +20,7 @@ from course_utils.publishing.template import repository_file
 pytestmark = pytest.mark.colab
 
 IMAGE = bundled_root() / ".venv-colab"
-PINS = (bundled_root() / "tests" / "colab-image.txt").read_text().splitlines()
+PINS = (bundled_root() / "tests" / "colab-image.txt").read_text("utf-8").splitlines()
 VERSIONS = dict(line.split("==") for line in PINS if "==" in line)
 KEPT = ["numpy", "pandas", "protobuf", "keras", "tensorflow", "matplotlib", "pillow", "pyarrow"]
 UNTOUCHED = {name: VERSIONS[name] for name in KEPT}
@@ -86,8 +86,16 @@ def test_with_no_wheel_the_set_up_cell_says_what_to_do(course, run_in_new_runtim
         run_in_new_runtime(lessons_in(course)[0].notebook)
 
 
-def test_a_linked_lesson_installs_from_its_repository(course, tmp_path, run_in_new_runtime):
+def test_a_failed_install_shows_what_pip_said(course, tmp_path, run_in_new_runtime):
+    cut_short = tmp_path / "tensors_to_estimators-0.1.0-py3-none-any.whl"
+    cut_short.write_bytes(b"PK")
+    with pytest.raises(CellExecutionError, match=r"It said:\n(.*\n)*ERROR: Wheel .* is invalid"):
+        run_in_new_runtime(lessons_in(course)[0].notebook, cut_short)
+
+
+def test_a_linked_lesson_installs_from_its_repository(
+    course, repository, tmp_path, run_in_new_runtime
+):
     linked = shutil.copytree(course, tmp_path / "linked")
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=bundled_root(), text=True)
-    link_course(linked, bundled_root().as_uri(), commit.strip())
+    link_course(linked, repository.as_uri(), "main")
     assert run_in_new_runtime(lessons_in(linked)[0].notebook) == ["course_utils"]

@@ -25,8 +25,8 @@ def test_the_wheel_has_one_top_level_name_and_no_litter(wheel):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_course_copies_runs_and_renders(origin, wheel, tmp_path):
-    source = wheel.as_uri() if origin == "wheel" else f"git+{bundled_root().as_uri()}"
+def test_an_installed_course_copies_runs_and_renders(origin, wheel, repository, tmp_path):
+    source = wheel.as_uri() if origin == "wheel" else f"git+{repository.as_uri()}"
     uv, tools = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "env" / "bin"
     run(*uv, "venv", "--python", sys.executable, "env", cwd=tmp_path)
     lock = ["--constraint", bundled_root() / "requirements.txt"]
@@ -42,3 +42,16 @@ def test_an_installed_course_copies_runs_and_renders(origin, wheel, tmp_path):
     run(tools / "course", "book", cwd=copy)
     page = (copy / "book/_build/html/notebooks" / f"{lessons[0].name}.html").read_text("utf-8")
     assert ("<summary>Solution" in page) == (origin == "wheel")
+
+
+def test_the_readme_s_route_without_make(repository, tmp_path):
+    """pip, unlike uv, holds each locked release to the Python versions that it declares."""
+    run("git", "clone", repository, "clone", cwd=tmp_path)
+    clone, tools = tmp_path / "clone", tmp_path / "clone" / ".venv" / "bin"
+    assert "pip install -r requirements.txt -e ." in (clone / "README.md").read_text("utf-8")
+    run(sys.executable, "-m", "venv", ".venv", cwd=clone)
+    run(tools / "pip", "install", "--no-compile", "-r", "requirements.txt", "-e", ".", cwd=clone)
+    assert "No broken requirements" in run(tools / "pip", "check", cwd=clone)
+    run(tools / "course", "copy", "my-course", cwd=clone)
+    first = lessons_in(clone / "my-course")[0]
+    assert " passed" in run(tools / "pytest", "--nbval", first.notebook, cwd=clone / "my-course")

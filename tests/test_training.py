@@ -33,11 +33,9 @@ def loops(monkeypatch):
     return used
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu():
-    """Which loop is chosen, and how results round, depends on the device."""
-    if tf.config.list_physical_devices("GPU"):
-        pytest.skip("compares loops on the CPU: use DEVICE=cpu")
+cpu_only = pytest.mark.skipif(
+    bool(tf.config.list_physical_devices("GPU")), reason="on a GPU, jit_compile decides about XLA"
+)
 
 
 def table(rows=37, seed=0):
@@ -106,6 +104,7 @@ def test_any_number_of_rows_under_xla(rows, loops):
     assert loops == {Loop.XLA}
 
 
+@cpu_only
 def test_dropout_avoids_xla_only_when_the_order_is_fixed(loops):
     def build():
         return classifier(lambda: layers.Dropout(0.5))
@@ -120,6 +119,7 @@ def test_dropout_avoids_xla_only_when_the_order_is_fixed(loops):
     assert not np.array_equal(models[0].get_weights()[0], models[2].get_weights()[0])
 
 
+@cpu_only
 def test_convolutions_stay_out_of_xla(loops):
     x, y = table()
     hidden = [lambda: layers.Conv1D(2, 2), layers.Flatten]
@@ -132,6 +132,7 @@ def test_recurrent_model(loops):
     assert_matches_keras(lambda: classifier(lambda: layers.GRU(3), shape=(4, 1)), x[..., None], y)
 
 
+@cpu_only
 def test_bad_embedding_index_is_still_an_error(loops):
     model = classifier(lambda: layers.Embedding(5, 2), layers.Flatten)
     with pytest.raises(tf.errors.InvalidArgumentError, match="not in"):
@@ -143,7 +144,7 @@ def test_an_operation_that_xla_lacks_runs_without_it(loops):
         return x + tf.strings.to_number(tf.strings.as_string(tf.stop_gradient(x)))
 
     def build():
-        return classifier(lambda: layers.Lambda(through_text, output_shape=(4,)))
+        return classifier(lambda: layers.Lambda(through_text, output_shape=(4,)), jit_compile=False)
 
     assert_matches_keras(build, *table())
 

@@ -1,27 +1,25 @@
 name: Publish the book
-on:
-  push:
-    branches: [main]
-  workflow_dispatch:
+# Called by test.yml, once the tests have passed.
+on: workflow_call
 permissions:
   contents: read
-concurrency: pages
 
 jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: make book
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: book/_build/html
 
   publish:
     needs: build
+    concurrency: pages
     runs-on: ubuntu-latest
     permissions:
       pages: write
@@ -31,4 +29,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

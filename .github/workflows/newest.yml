@@ -5,19 +5,17 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
-env:
-  # For lesson 20. Hosted runners allow no network namespace, and take no incoming connections.
-  COURSE_OPEN_PORTS: "1"
 
 jobs:
   lax:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
+      - uses: ./.github/actions/private-network
       - run: make setup
       - run: .venv/bin/uv pip install --python .venv/bin/python --upgrade -e ".[all]"
       # Printed output may differ on other versions. The lessons' assertions must still hold.

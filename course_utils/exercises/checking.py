@@ -75,7 +75,8 @@ def gist(error: BaseException) -> str:
     message = message.split("Arguments received by")[0].strip()
     if message.startswith("in user code:"):
         message = re.split(r"\n +\w*(?:Error|Exception): ", message)[-1]
-    return f"{type(error).__name__}: {textwrap.shorten(message, 400, placeholder=' …')}"
+    kind = next(cls.__name__ for cls in type(error).__mro__ if not cls.__name__.startswith("_"))
+    return f"{kind}: {textwrap.shorten(message, 400, placeholder=' …')}"
 
 
 def _is_empty(function: object) -> bool:
