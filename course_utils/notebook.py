@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from course_utils.claims import explain_failed_claims
+
 #: Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#555555", "#B8A800")
 
@@ -33,7 +35,8 @@ def setup(seed: int = 42) -> None:
     """Start TensorFlow quietly, seed every generator and set the course's plot style.
 
     Call it before importing TensorFlow or Keras. A GPU's memory is then taken as it is needed,
-    not all at once. Calling it again resets the seeds and the style, and nothing else.
+    not all at once. In a notebook, a failed ``assert`` is then followed by what it claimed and
+    what to try. Calling it again resets the seeds and the style, and nothing else.
 
     Examples
     --------
@@ -59,6 +62,7 @@ def setup(seed: int = 42) -> None:
         )
     keras.utils.set_random_seed(seed)
     matplotlib.rcParams.update(_PLOT_STYLE)  # type: ignore[arg-type]
+    explain_failed_claims()
 
 
 @contextmanager
