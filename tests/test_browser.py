@@ -81,6 +81,13 @@ def test_navigation_and_download(page):
     expect(page.locator("article h1")).to_contain_text("02 ·")
 
 
+def test_a_lesson_links_to_its_neighbours_and_to_what_it_builds_on(page):
+    for words, title in [("02", "02 ·"), ("07 · Metrics", "07 ·"), ("09 · Custom", "09 ·")]:
+        page.goto("notebooks/08_training_loops.html")
+        page.locator("article").get_by_role("link", name=words).first.click()
+        expect(page.locator("article h1")).to_contain_text(title)
+
+
 def test_search(page):
     page.goto("search.html?q=bucket_by_sequence_length")
     expect(page.locator("#search-results")).to_contain_text("14 ·")

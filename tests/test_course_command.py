@@ -143,6 +143,38 @@ def test_a_copy_adds_what_is_missing_and_overwrites_nothing(tmp_path, capsys):
     assert "holds solutions" in capsys.readouterr().err
 
 
+def test_a_lost_notebook_is_restored_from_the_reader_s_markdown(tmp_path, capsys):
+    main(["copy", str(tmp_path)])
+    annotated, solved, damaged, *_ = lessons_in(tmp_path)
+    edit(annotated.markdown, "## Summary", "My note.\n\n## Summary")
+    edit(solved.markdown, "    ...\n", "    return 7\n")
+    damaged.markdown.write_bytes(b"")
+    texts = [lesson.markdown.read_bytes() for lesson in (annotated, solved)]
+    for lesson in (annotated, solved, damaged):
+        lesson.notebook.unlink()
+    assert main(["copy", str(tmp_path)]) == 0
+    assert f"{damaged.markdown.name} is empty" in capsys.readouterr().out
+    for lesson, text, outputs_kept in zip((annotated, solved), texts, (True, False), strict=True):
+        assert pairs.Pair(lesson).in_step() and lesson.markdown.read_bytes() == text
+        assert lesson.notebook.stat().st_mtime <= lesson.markdown.stat().st_mtime
+        cells = anatomy.code_cells(pairs.read(lesson.notebook))
+        assert any(cell.outputs for cell in cells) == outputs_kept
+
+
+def test_links_lead_to_the_lessons_that_are_there(tiny):
+    later = Lesson(tiny.folder, "04_later")
+    later.markdown.write_text("# 04 · Later\n\n*Builds on lessons 01 to 03. Short.*\n", "utf-8")
+    assert main(["sync"]) == main(["sync"]) == 0
+    opening, footer = (cell.source for cell in pairs.read(later.notebook).cells)
+    assert "*Builds on lessons [01](01_tiny.ipynb), 02 and 03. Short.*" in opening
+    assert footer == "Previous: [lesson 01](01_tiny.ipynb)" and opening.count(footer) == 1
+    assert pairs.read(tiny.notebook).cells[-1].source == "Next: [04 · Later](04_later.ipynb)"
+    tiny.notebook.unlink()
+    tiny.markdown.unlink()
+    assert main(["sync"]) == 0
+    assert "01_tiny" not in later.markdown.read_text("utf-8")
+
+
 def test_a_copy_without_solutions_has_the_same_code_and_hints(tmp_path):
     assert main(["copy", str(tmp_path), "--no-solutions"]) == 0
     for copied, original in zip(lessons_in(tmp_path), lessons_in(bundled_root()), strict=True):

@@ -14,6 +14,7 @@ from sphinx.application import Sphinx
 import course_utils
 from course_utils.publishing import anatomy
 from course_utils.publishing.course import Lesson, lessons_in
+from course_utils.publishing.navigation import link_lessons
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
@@ -41,21 +42,23 @@ def _mathml(node: nodes.Element, display: str) -> str:
 
 def _prepare_source(app: Sphinx, page: str, source: list[str]) -> None:
     if page.startswith("notebooks/"):
-        source[0] = _lesson_page(Path(page).name, nbformat.reads(source[0], as_version=4))
+        lesson = Lesson(Path(app.srcdir, "notebooks"), Path(page).name)
+        source[0] = _lesson_page(lesson, nbformat.reads(source[0], as_version=4))
         return
     for marker, rows in [("<!-- lesson map -->", _map_rows), ("<!-- pitfalls -->", _pitfall_rows)]:
         if marker in source[0]:
             source[0] = source[0].replace(marker, "\n".join(rows(lessons_in(Path(app.srcdir)))))
 
 
-def _lesson_page(name: str, notebook: NotebookNode) -> str:
+def _lesson_page(lesson: Lesson, notebook: NotebookNode) -> str:
+    link_lessons(notebook, lesson, footer=False)  # the theme has a footer of its own
     opening = notebook.cells[0]
-    links = [f"{{download}}`Download this notebook <{name}.ipynb>`"]
+    links = [f"{{download}}`Download this notebook <{lesson.notebook.name}>`"]
     if badge := anatomy.BADGE.search(opening.source):
         links.append(f"[Open in Colab]({badge[1]})")  # the badge's image is on another site
     title, _, rest = anatomy.BADGE.sub("", opening.source).partition("\n")
     opening.source = f"{title}\n\n{' · '.join(links)}\n{rest}"
-    for label, cell in _pitfalls(name, notebook):
+    for label, cell in _pitfalls(lesson.name, notebook):
         cell.source = re.sub(r"(?m)^(?=> \*\*Pitfall)", f"({label})=\n", cell.source, count=1)
     for cell in anatomy.code_cells(notebook):
         if "setup" in anatomy.tags(cell):

@@ -1,5 +1,6 @@
 """``course copy``: a working copy of the course that never overwrites a reader's work."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +18,8 @@ _README = """\
 # From Tensors to Estimators: your copy
 
 The lessons are in `notebooks/`. Edit them freely: `course copy` only ever adds what is missing.
-To get a fresh lesson back, delete both of its files and copy again.
+Each is a notebook and a Markdown twin, which JupyterLab hides and saves along with it. To get a
+fresh lesson back, rename yours in JupyterLab, or delete both of its files, and copy again.
 
 | In this folder | Does |
 |---|---|
@@ -51,7 +53,24 @@ def copy_course(destination: Path, *, solutions: bool = True) -> str:
         _write_new(copied.markdown, markdown)
     kept = len(lessons) - len(missing)
     report = f"Lessons written to {destination / 'notebooks'}: {len(missing)}."
-    return f"{report} Already there, and left alone: {kept}." if kept else report
+    report += f" Already there, and left alone: {kept}." if kept else ""
+    lost = [lesson for lesson in present if not lesson.notebook.exists()]
+    return "\n".join([report, *(_restore_notebook(lesson, source) for lesson in lost)])
+
+
+def _restore_notebook(lesson: Lesson, source: Path) -> str:
+    """Make a lost ``.ipynb`` again from the reader's ``.md``, and return a report."""
+    try:
+        notebook = pairs.read(lesson.markdown)
+    except CourseError as error:  # one damaged lesson must not keep a reader from the others
+        return f"{lesson.notebook.name} is missing and was not restored. {error}"
+    original = Lesson(source / "notebooks", lesson.name).notebook
+    if original.exists():
+        pairs.carry_outputs(pairs.read(original), notebook)
+    _write_new(lesson.notebook, pairs.render(notebook)[0])
+    # JupyterLab refuses a pair whose .ipynb is the newer.
+    os.utime(lesson.notebook, ns=(lesson.markdown.stat().st_mtime_ns,) * 2)
+    return f"Restored {lesson.notebook.name} from {lesson.markdown.name}."
 
 
 def _contents(lesson: Lesson, solutions: bool) -> tuple[bytes, bytes]:

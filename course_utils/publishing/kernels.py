@@ -4,7 +4,6 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
@@ -14,15 +13,13 @@ from nbformat import NotebookNode
 
 
 @contextmanager
-def fresh_kernel(notebook: NotebookNode, folder: Path, **options: Any) -> Iterator[NotebookClient]:
+def fresh_kernel(notebook: NotebookNode, folder: Path) -> Iterator[NotebookClient]:
     """Start a kernel in ``folder``, and stop it and its child processes whatever happens."""
     # With no folders to search, "python3" cannot be a kernel that the user registered elsewhere.
     manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     client = NotebookClient(
         notebook, manager, record_timing=False, coalesce_streams=True, store_widget_state=False
     )
-    for name, value in options.items():
-        setattr(client, name, value)
     client.reset_execution_trackers()
     try:
         client.start_new_kernel(

@@ -4,11 +4,13 @@ import copy
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 import jupytext
 import nbformat
 from nbformat import NotebookNode
 
+from course_utils.publishing import anatomy
 from course_utils.publishing.course import CourseError, Lesson
 
 # The .ipynb records a digest of the text that both files last shared. It tells which one changed.
@@ -98,6 +100,22 @@ def render(notebook: NotebookNode) -> tuple[bytes, bytes]:
     notebook = _standardised(notebook)
     notebook.metadata[_SHARED_TEXT] = _digest(notebook)
     return (nbformat.writes(notebook) + "\n").encode(), jupytext.writes(notebook, "md").encode()
+
+
+def carry_outputs(executed: NotebookNode, notebook: NotebookNode) -> bool:
+    """Give ``notebook`` the outputs of ``executed`` if both hold the same code, and tell if so."""
+    sources, targets = anatomy.code_cells(executed), anatomy.code_cells(notebook)
+    if [cell.source.strip() for cell in sources] != [cell.source.strip() for cell in targets]:
+        return False
+    for source, target in zip(sources, targets, strict=True):
+        target.outputs, target.execution_count = source.outputs, source.execution_count
+    return True
+
+
+def record_shared_text(content: dict[str, Any]) -> None:
+    """Note, in a lesson that another tool is about to save as both files, the text they share."""
+    if _SHARED_TEXT in content["metadata"]:
+        content["metadata"][_SHARED_TEXT] = _digest(nbformat.reads(json.dumps(content), 4))
 
 
 def _standardised(notebook: NotebookNode) -> NotebookNode:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
+from nbformat.v4 import new_notebook
 from tqdm import tqdm
 
-from course_utils.publishing import anatomy
 from course_utils.publishing.course import CourseError, Lesson
 from course_utils.publishing.kernels import fresh_kernel
-from course_utils.publishing.pairs import Pair
+from course_utils.publishing.pairs import Pair, carry_outputs
 from course_utils.publishing.template import apply_template
 
 
@@ -49,19 +49,14 @@ def sync_lessons(lessons: Sequence[Lesson]) -> None:
 def with_stored_outputs(pair: Pair) -> NotebookNode:
     """Return a lesson's latest text with its stored outputs, if both files hold the same code."""
     notebook = pair.latest()
-    stored = anatomy.code_cells(pair.stored) if pair.stored else []
-    if pair.text and _code(anatomy.code_cells(pair.text)) != _code(stored):
+    stored = pair.stored or new_notebook()
+    # Whichever file was edited, the other shows what the code was.
+    if not all(carry_outputs(stored, version) for version in (notebook, pair.text or notebook)):
         raise CourseError(
             f"The code of {pair.lesson.name} changed, so its stored outputs no longer belong to "
             f"it. Use `course run {pair.lesson.number}`."
         )
-    for cell, executed in zip(anatomy.code_cells(notebook), stored, strict=True):
-        cell.outputs, cell.execution_count = executed.outputs, executed.execution_count
     return notebook
-
-
-def _code(cells: list[NotebookNode]) -> list[str]:
-    return [cell.source.strip() for cell in cells]
 
 
 def _run(lesson: Lesson, label: str) -> None:
@@ -70,7 +65,7 @@ def _run(lesson: Lesson, label: str) -> None:
     apply_template(notebook, lesson)
     cells = [(i, cell) for i, cell in enumerate(notebook.cells) if cell.cell_type == "code"]
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         tqdm(cells, label, unit="cell", leave=False, disable=None) as progress,
         fresh_kernel(notebook, Path(scratch)) as kernel,
     ):

@@ -1,4 +1,4 @@
-"""The parts of a lesson that are written for it: set-up cell, Colab badge and nbval tags."""
+"""The parts of a lesson that are written for it: set-up cell, links and nbval tags."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ from nbformat import NotebookNode
 
 from course_utils.publishing import anatomy
 from course_utils.publishing.course import CourseError, Lesson
+from course_utils.publishing.navigation import link_lessons
 
 #: For each extra that a lesson may ask for, the modules whose absence means "install it".
 EXTRA_MODULES = {
@@ -22,7 +23,10 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, {modules})):  # as in Colab
 {find_course}
-    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", course])
+    pip_install = [sys.executable, "-m", "pip", "install", "--quiet", course]
+    pip_run = subprocess.run(pip_install, capture_output=True, errors="replace")
+    if pip_run.returncode:
+        raise RuntimeError("pip could not install the course. It said:\\n" + pip_run.stderr)
 
 from course_utils import setup
 
@@ -62,6 +66,7 @@ def apply_template(notebook: NotebookNode, lesson: Lesson) -> None:
     if notebook.cells and notebook.cells[0].cell_type == "markdown":
         title, newline, rest = anatomy.BADGE.sub("", notebook.cells[0].source).partition("\n")
         notebook.cells[0].source = title + _badge(lesson, repository) + newline + rest
+        link_lessons(notebook, lesson)
 
 
 def _set_up_cell(extras: list[str], repository: dict[str, str] | None) -> str:
