@@ -141,7 +141,8 @@ def _write_twins(folder: Path) -> list[Path]:
 
 @exercise("12.4", answer="find_twins")
 def _find_twins(find_twins: Any) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    # Windows cannot delete a file that the answer has left open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         paths = _write_twins(Path(folder))
         try:
             result = find_twins(paths)
