@@ -18,6 +18,11 @@ class _Stranger(keras.layers.Identity):
     """A layer that Keras cannot locate, so a file that holds it can be read but not loaded."""
 
 
+def _scratch_folder() -> TemporaryDirectory[str]:
+    # Windows cannot remove a file that an answer left open, and that must not hide the verdict.
+    return TemporaryDirectory(ignore_cleanup_errors=True)
+
+
 def _stack(*layers: Any) -> Any:
     return keras.Sequential([keras.Input((3,)), *layers])
 
@@ -43,7 +48,7 @@ def _count_lambdas(count_lambdas: Any) -> None:
         ),
         (_stack(functional), 1, 'A functional model has "layers" too, not only a sequential one.'),
     ]
-    with TemporaryDirectory() as folder:
+    with _scratch_folder() as folder:
         for number, (model, expected, hint) in enumerate(cases):
             path = Path(folder) / f"{number}.keras"
             model.save(path)
@@ -94,7 +99,7 @@ def _bottleneck(bottleneck: Any) -> None:
         "the output is wrong. The first child needs a ReLU, and the second has no activation.",
     )
 
-    with TemporaryDirectory() as folder:
+    with _scratch_folder() as folder:
         path = Path(folder) / "block.keras"
         model.save(path)
         name = keras.saving.get_registered_name(bottleneck)
@@ -135,7 +140,7 @@ def _train_until(train_until: Any) -> None:
     def epochs_had(model: Any) -> int:
         return int(model.optimizer.iterations) // len(batches)
 
-    with TemporaryDirectory() as first, TemporaryDirectory() as second:
+    with _scratch_folder() as first, _scratch_folder() as second:
         early, moved = Path(first) / "early.keras", Path(second) / "moved.keras"
         model = run(1, early)
         require(epochs_had(model) == 1, f"asked for 1 epoch, it ran {epochs_had(model)}.")
