@@ -56,7 +56,7 @@ def decision_regions(model: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None 
     plot_decision_regions(
         X,
         y,
-        SimpleNamespace(predict=lambda grid: _probabilities(model, grid).argmax(axis=1)),
+        SimpleNamespace(predict=lambda grid: _classes(model, grid)),
         ax=ax,
         legend=0,
         zoom_factor=8,
@@ -74,7 +74,8 @@ def probability_map(model: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None =
     low, high = X.min(axis=0), X.max(axis=0)
     margin = 0.06 * (high - low)
     across, up = np.meshgrid(*np.linspace(low - margin, high + margin, 200).T)
-    probabilities = _probabilities(model, np.column_stack([across.ravel(), up.ravel()]))
+    grid = np.column_stack([across.ravel(), up.ravel()])
+    probabilities = _probabilities(model, grid, _outputs(model, grid))
     if probabilities.shape[1] != 2:
         raise ValueError(
             f"The model has {probabilities.shape[1]} classes, and a probability map shows two. "
@@ -220,29 +221,32 @@ def _points(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return points, labels.astype(int)
 
 
-def _probabilities(model: Any, points: np.ndarray) -> np.ndarray:
-    """Return one column a class, whatever form the model's output takes."""
-    from scipy.special import expit, softmax
-
+def _outputs(model: Any, points: np.ndarray) -> np.ndarray:
     # model.predict would send the grid through in thousands of batches of 32.
     parts = np.array_split(points.astype(np.float32), -(-len(points) // _POINTS_PER_CALL))
     outputs = np.concatenate([model(part, training=False) for part in parts])
-    outputs = outputs.reshape(len(points), -1)
+    return outputs.reshape(len(points), -1)
+
+
+def _classes(model: Any, points: np.ndarray) -> np.ndarray:
+    outputs = _outputs(model, points)
+    # Among several scores the highest wins, whatever they are. One alone needs a threshold.
+    return (outputs if outputs.shape[1] > 1 else _probabilities(model, points, outputs)).argmax(1)
+
+
+def _probabilities(model: Any, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Return one column a class, whatever form the model's output takes."""
+    from scipy.special import expit, softmax
+
+    from course_utils.training import observe_heads
+
+    sample = points[:: max(1, len(points) // 61)].astype(np.float32)
+    (head,), _ = observe_heads(model, sample)
+    head.require_one_distribution()
     single = outputs.shape[1] == 1
-    if _gives_logits(model):
+    if head.reading.logits:
         outputs = expit(outputs) if single else softmax(outputs, axis=1)
     return np.hstack([1 - outputs, outputs]) if single else outputs
-
-
-def _gives_logits(model: Any) -> bool:
-    activation = getattr(model.layers[-1], "activation", model.layers[-1])
-    name = getattr(activation, "__name__", type(activation).__name__)
-    if name.lower() in ("sigmoid", "softmax"):
-        return False
-    # A subclassed model may apply its sigmoid inside call(); then only its loss tells.
-    loss: Any = getattr(model, "loss", None)
-    settings = loss.get_config() if hasattr(loss, "get_config") else {}
-    return loss is None or settings.get("from_logits", False)
 
 
 def _label_plane(ax: Axes) -> Axes:

@@ -42,3 +42,9 @@ class Unregistered(keras.Model):
 
     def call(self, x):
         return keras.ops.softmax(self.last(x))
+
+
+def compiled(meta):
+    model = network(meta, activation="softmax")
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    return model

@@ -50,3 +50,24 @@ def seeded():
     setup()
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def loops(caplog):
+    """Return a function that tells which loops have run a step, since it was last asked."""
+    caplog.set_level("DEBUG", "course_utils.training")
+
+    def ran(step="train_step"):
+        records = [record for record in caplog.records if record.name == "course_utils.training"]
+        caplog.clear()
+        return {record.args[1] for record in records if record.args[0] == step}
+
+    return ran
+
+
+@pytest.fixture
+def compiled_loops(loops, monkeypatch):
+    """The same, with every job long enough for the fastest loop that is safe."""
+    for loop in ("XLA", "GRAPH"):
+        monkeypatch.setattr(f"course_utils.training.graphs._STEPS_TO_REPAY_{loop}", 0)
+    return loops

@@ -66,11 +66,11 @@ def test_a_target_encoder_of_one_s_own():
     assert fitted.score(X, y) > 0.9 and set(fitted.predict_proba(X)) == {"species", "sex"}
 
 
-def as_dataset(data, shuffle=None):
+def as_dataset(data, shuffle=None, anew=True):
     parts = tuple(data[key] for key in ("x", "y") if data[key] is not None)
     dataset = tf.data.Dataset.from_tensor_slices(parts)
     if data["shuffle"] if shuffle is None else shuffle:
-        dataset = dataset.shuffle(1000, seed=0)
+        dataset = dataset.shuffle(1000, seed=0, reshuffle_each_iteration=anew)
     return data | {"x": dataset.batch(data["batch_size"])}
 
 
@@ -120,6 +120,8 @@ def test_a_dataset_transformer_sets_fit_options():
         (lambda data: data | {"batchsize": 3}, {}, r"added \['batchsize'\]"),
         (as_dataset, {"class_weight": "balanced"}, "leaves out the sample and class weights"),
         (lambda data: as_dataset(data, shuffle=True), {}, "shuffles or augments"),
+        (lambda data: as_dataset(data, shuffle=True, anew=False), {}, "shuffles or augments"),
+        (lambda d: d | {k: d[k][::-1] for k in "xy" if d[k] is not None}, {}, "shuffles or"),
         (lambda d: d if d["y"] is not None else d | {"x": d["x"][:5]}, {}, "5 predictions for 333"),
         (GroupRows("body_mass_g").transform, {}, "different targets"),
     ],

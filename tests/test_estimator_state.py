@@ -2,22 +2,19 @@
 
 import pickle
 import random
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import builders
 import keras
 import numpy as np
 import pytest
-from builders import Unregistered, network, pooled
+from builders import network
 from keras import layers
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from test_estimators import SPECIES, X, classifier
+from test_estimators import QUICK, SPECIES, X, classifier
 
-from course_utils.training import programs, twins
+from course_utils.estimators import KerasClassifier, KerasRegressor, SplitColumns
+from course_utils.training import steps
 
 
 def weights_after(model):
@@ -48,17 +45,16 @@ def test_another_thread_s_draws_do_not_change_the_model():
     assert np.array_equal(weights_after(classifier(interrupted)), weights_after(classifier()))
 
 
-def test_a_search_traces_once_and_reuse_is_invisible(monkeypatch):
-    twins._twins.clear()
-    traces, start = [], programs.Program.__init__
-    monkeypatch.setattr(programs.Program, "__init__", lambda *a: traces.append(1) or start(*a))
+def test_a_search_compiles_once_and_reuse_is_invisible():
+    steps._cache.clear()
     first = classifier(model__dropout=0.3)
     weights, chances = weights_after(first), first.predict_proba(X)
+    graphs = {key for key, _ in steps._cache}
     grid = {"optimizer__learning_rate": [0.001, 0.1], "random_state": [1, 2]}
     GridSearchCV(first, grid, cv=2).fit(X, SPECIES)
     assert np.array_equal(weights_after(clone(first)), weights)
     assert all(np.array_equal(first.predict_proba(X), chances) for _ in range(4))
-    assert len(traces) == 1
+    assert {key for key, _ in steps._cache} == graphs
 
 
 def relu(x):
@@ -104,21 +100,21 @@ def variant(meta, change=None):
         "no decay",
     ],
 )
-def test_a_difference_that_weights_do_not_show_is_never_lost(change, monkeypatch):
+def test_a_difference_that_weights_do_not_show_is_never_lost(change):
     model = classifier(variant, epochs=2, shuffle=False)
     plain = weights_after(model)
     shared = weights_after(model.set_params(model__change=change))
-    monkeypatch.setattr(twins, "describe", lambda model: None)
+    steps._cache.clear()
     np.testing.assert_allclose(shared, weights_after(model), atol=1e-3)
     assert not np.allclose(shared, plain, atol=1e-3)
 
 
 def test_the_cache_is_bounded(monkeypatch):
-    twins._twins.clear()
-    monkeypatch.setattr(twins, "_MOST_TWINS", 2)
+    steps._cache.clear()
+    monkeypatch.setattr(steps, "_MOST_CACHED", 2)
     for units in [2, 3, 4]:
-        classifier(model__units=units, epochs=0).fit(X, SPECIES)
-    assert len(twins._twins) == 2
+        classifier(model__units=units, epochs=1).fit(X, SPECIES)
+    assert len(steps._cache) == 2
 
 
 def test_every_fit_has_the_same_names_so_that_tensorflow_s_cache_does_not_grow():
@@ -152,35 +148,78 @@ def test_callbacks_and_optimizers_are_copied_for_each_fit():
     assert not optimizer.built and stop.stopped_epoch == 0
 
 
-def test_pickles_predict_the_same_in_a_new_process(tmp_path):
-    sequences = [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X.to_numpy())]
-    cases = [
-        (classifier(), X),
-        (classifier(Unregistered, loss="sparse_categorical_crossentropy", epochs=1), X),
-        (classifier(pooled, epochs=1), sequences),
-    ]
-    stored = [(m.fit(x, SPECIES), x, m.predict_proba(x)) for m, x in cases]
-    (tmp_path / "models.pkl").write_bytes(pickle.dumps(stored))
-    script = (
-        "import pickle, sys, numpy\n"
-        "for model, x, expected in pickle.load(open(sys.argv[1], 'rb')):\n"
-        "    numpy.testing.assert_allclose(model.predict_proba(x), expected, atol=1e-6)"
+def test_models_that_differ_only_in_which_input_they_read_share_nothing():
+    def one_input(which):
+        inputs = keras.Input((2,), name=which)
+        return keras.Model(inputs, layers.Dense(1)(inputs))
+
+    parts, y = SplitColumns({"a": [0, 1], "b": [2, 3]}), 2 * X.iloc[:, 2] + X.iloc[:, 3]
+    model = KerasRegressor(one_input, feature_encoder=parts, **QUICK | {"epochs": 20})
+    other, right = (model.set_params(model__which=name).fit(X, y).score(X, y) for name in "ab")
+    assert other < 0.8 and right > 0.98
+
+
+@pytest.mark.parametrize("seed_everything", [keras.utils.set_random_seed, random.seed])
+def test_a_builder_s_own_seed_gives_what_it_gives_in_plain_keras(seed_everything):
+    def seeded(meta):
+        seed_everything(7)
+        return network(meta)
+
+    fitted = classifier(seeded, epochs=0, random_state=None).fit(X, SPECIES)
+    assert np.array_equal(fitted.model_.get_weights()[0], seeded(fitted.meta_).get_weights()[0])
+
+
+def test_a_stateful_model_fits_predicts_and_pickles():
+    def stateful():
+        return keras.Sequential([layers.SimpleRNN(3, stateful=True), layers.Dense(1)])
+
+    x, y = X.to_numpy()[:30, :, None], X.to_numpy()[:30, 0]
+    fitted = KerasRegressor(stateful, epochs=1, batch_size=10, shuffle=False).fit(x, y)
+    twin = pickle.loads(pickle.dumps(fitted))
+    expected = twin.model_.predict(x, batch_size=10, verbose=0)[:, 0]
+    np.testing.assert_allclose(fitted.predict(x), expected, atol=1e-5)
+
+
+class Reporter(keras.callbacks.Callback):
+    def __init__(self, trial):
+        super().__init__()
+        self.outside, self.losses = trial, []
+
+    def on_epoch_end(self, epoch, logs):
+        self.outside.append(epoch)
+        self.losses.append(float(self.model.get_metrics_result()["loss"]))
+
+
+def test_a_callback_reports_to_the_outside_and_keeps_its_own_state_to_one_fit():
+    trial = []
+    model = classifier(epochs=2, keras_callbacks=[Reporter(trial)])
+    used = clone(model).fit(X, SPECIES).fit(X, SPECIES)
+    assert trial == [0, 1, 0, 1] and model.keras_callbacks[0].losses == []
+    assert used.keras_callbacks_[0].losses == pytest.approx(used.history_["loss"])
+    assert (
+        pickle.loads(pickle.dumps(used)).keras_callbacks_[0].losses
+        == used.keras_callbacks_[0].losses
     )
-    command = [sys.executable, "-c", script, tmp_path / "models.pkl"]
-    result = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
 
 
-def test_a_pickle_of_format_1_still_opens():
-    with open(Path(__file__).parent / "stored" / "classifier_format_1.pkl", "rb") as file:
-        model, expected = pickle.load(file)
-    np.testing.assert_allclose(model.predict_proba(X.to_numpy()[::40]), expected, atol=2e-3)
-    assert len(model.set_params(warm_start=True).fit(X.to_numpy(), SPECIES).history_["loss"]) == 16
+class Perceptron(KerasClassifier):
+    def __init__(self, units=4, **settings):
+        super().__init__(model=self._build, optimizer__beta_1=1 / units, **settings)
+        self.units = units
+
+    def _build(self, meta):
+        return network(meta, self.units)
 
 
-@pytest.mark.parametrize("edit", [{"units": 5}, {"activation": "tanh"}])
-def test_a_pickle_refuses_a_builder_that_has_changed(edit, monkeypatch):
-    stored = pickle.dumps(classifier().fit(X, SPECIES))
-    monkeypatch.setattr(builders, "network", lambda meta: network(meta, **edit))
-    with pytest.raises(ValueError, match="no longer makes the model"):
-        pickle.loads(stored)
+def test_a_subclass_with_its_own_constructor_is_cloned_searched_and_pickled():
+    model = clone(Perceptron(epochs=1, class_weight="balanced").set_params(batch_size=64))
+    assert (model.epochs, model.class_weight, model.batch_size) == (1, "balanced", 64)
+    best = (
+        GridSearchCV(model, {"units": [8]}, cv=2, error_score="raise")
+        .fit(X, SPECIES)
+        .best_estimator_
+    )
+    for fitted in (best, pickle.loads(pickle.dumps(best))):
+        assert fitted.model_.layers[1].units == 8 and fitted.model_.optimizer.beta_1 == 1 / 8
+    with pytest.raises(ValueError, match="sets optimizer__beta_1 itself"):
+        model.set_params(optimizer__beta_1=0.5)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from builders import Unregistered, network, pooled, two_heads
+from builders import Unregistered, compiled, network, pooled, two_heads
 from keras import layers
 from scipy import sparse
 from sklearn.base import clone
@@ -232,12 +232,6 @@ def test_scikit_learn_s_tools():
         assert meta.fit(RAW, SPECIES).score(RAW, SPECIES) > 0.95
     grid = {"kerasclassifier__optimizer__learning_rate": [0.0, 0.03]}
     assert list(GridSearchCV(model, grid, cv=2).fit(RAW, SPECIES).best_params_.values()) == [0.03]
-
-
-def compiled(meta):
-    model = network(meta, activation="softmax")
-    model.compile("sgd", "sparse_categorical_crossentropy")
-    return model
 
 
 def test_the_learning_rate_reaches_a_model_that_the_builder_compiled():

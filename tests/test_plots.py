@@ -2,10 +2,15 @@ import keras
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from course_utils import datasets, plots
 
 X, Y = datasets.xor(50)
+
+
+def by_hand(scores):
+    return 1 / (1 + tf.exp(-scores))
 
 
 def right_half_is_class_1(units, activation):
@@ -19,7 +24,8 @@ def right_half_is_class_1(units, activation):
 
 
 @pytest.mark.parametrize(
-    ("units", "activation"), [(1, None), (1, "sigmoid"), (2, None), (2, "softmax")]
+    ("units", "activation"),
+    [(1, None), (1, "sigmoid"), (2, None), (2, "softmax"), (1, by_hand), (2, tf.nn.softmax)],
 )
 def test_every_form_of_output_gives_the_same_picture(units, activation):
     model = right_half_is_class_1(units, activation)
@@ -47,3 +53,8 @@ def test_image_grid_takes_grey_and_colour_of_any_size():
     assert ax.images[1].get_array().max() == 1
     with pytest.raises(ValueError, match="2 images and 1 titles"):
         plots.image_grid(np.zeros((2, 4, 4)), ["one"])
+
+
+def test_a_map_of_probabilities_that_were_never_trained_is_refused():
+    with pytest.raises(ValueError, match="do not add up to 1"):
+        plots.probability_map(right_half_is_class_1(2, "sigmoid"), X, Y)

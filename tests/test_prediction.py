@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
+from loops import XLA
 
-from course_utils.training import graphs, predict
+from course_utils.training import predict
 
 X = np.random.default_rng(0).normal(size=(301, 4))
 
@@ -14,12 +15,12 @@ def network():
     return keras.Sequential([keras.Input((4,)), *hidden, layers.Dense(2)])
 
 
-def test_chunks_give_what_keras_gives_in_its_structure(monkeypatch):
-    monkeypatch.setattr(graphs, "_NUMBERS_PER_CALL", 1)
+def test_a_loop_gives_what_keras_gives_in_its_structure(compiled_loops):
     a, b = keras.Input((4,), name="a"), keras.Input((4,), name="b")
     model = keras.Model({"a": a, "b": b}, {"sum": network()(a + b), "pair": [a, b * 2]})
     x = {"a": X, "b": X[::-1]}
     found, expected = predict(model, x), model.predict(x, verbose=0)
+    assert compiled_loops("predict_step") == {XLA}
     tf.nest.assert_same_structure(found, expected)
     for ours, theirs in zip(tf.nest.flatten(found), tf.nest.flatten(expected), strict=True):
         assert isinstance(ours, np.ndarray)
@@ -31,28 +32,17 @@ def test_new_lengths_do_not_retrace():
 
     class Doubler(keras.Model):
         def predict_step(self, data):
-            shapes.append(data[0].shape)
-            return data[0] * 2
+            shapes.append(data.shape)
+            return data * 2
 
     model = Doubler()
+    model.built = True
     for rows in [1, 2, 17, 301]:
         np.testing.assert_allclose(predict(model, X[:rows]), X[:rows] * 2, rtol=1e-6)
     assert len(shapes) == 1
     for width in range(5, 15):
         assert predict(model, np.ones((3, width))).shape == (3, width)
     assert len(shapes) == 2
-
-
-def test_a_wide_model_gets_few_rows_at_a_time():
-    seen = tf.Variable(0)
-
-    class Wide(keras.Model):
-        def call(self, x):
-            seen.assign(tf.maximum(seen, tf.shape(x)[0]))
-            return tf.reduce_sum(x[:, :1] * tf.ones(20_000), axis=1)
-
-    assert predict(Wide(), np.ones((3000, 4))).tolist() == [20_000] * 3000
-    assert int(seen) * 20_000 <= graphs._NUMBERS_PER_CALL
 
 
 def test_new_weights_and_new_layers_are_seen():

@@ -1,37 +1,58 @@
 """What ``KerasClassifier`` and ``KerasRegressor`` share: the steps of ``fit`` and ``predict``."""
 
 import copy
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 from sklearn.callback import CallbackSupportMixin, with_callbacks
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from course_utils.estimators import hooks, preparation, storage
-from course_utils.estimators.epochs import EpochTasks
-from course_utils.estimators.inputs import checked_features, suited_to
-from course_utils.estimators.preparation import Samples
-from course_utils.estimators.probe import Probe
-from course_utils.estimators.recipe import Recipe, check_builder
+from course_utils import training
+from course_utils.estimators import hooks, pickling, probe, resuming, storage
+from course_utils.estimators.compiling import Compilation
+from course_utils.estimators.copies import copy_what_it_owns
+from course_utils.estimators.encoding import Encoders, FitOptions, Samples, one_for_each_row
+from course_utils.estimators.epochs import EpochTasks, joined, require_finite
+from course_utils.estimators.hooks import Hook
+from course_utils.estimators.inputs import (
+    Features,
+    checked_features,
+    first_batch,
+    model_inputs,
+    shape_of,
+    suited_to,
+)
+from course_utils.estimators.recipe import Builder, Recipe, check_builder, fixed_batch_size
 from course_utils.estimators.routing import RoutingEstimator
-from course_utils.estimators.targets import ColumnTargets, is_connected
+from course_utils.estimators.splitting import validation_rows
+from course_utils.estimators.targets import ColumnTargets, checked_targets, is_connected
 from course_utils.estimators.value_targets import ValueTargets
-from course_utils.training.fitting import run_job
-from course_utils.training.heads import heads_of, outputs_of
-from course_utils.training.job import Job
-from course_utils.training.prediction import predict_sharing
+from course_utils.estimators.weights import checked_weights, with_class_weights
+from course_utils.training import Nest
 
-_PRIVATE_FITTED = ("_labels", "_recipe", "_flat_y")
+_PRIVATE_FITTED = ("_labels", "_recipe", "_flat_y", "_epochs_done", "_fitted_with", "_compiled_as")
+# An estimator's network is seldom trained only once: it serves folds, candidates or chunks.
+_EXPECTED_FITS = 5
 
 
 class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
-    """Base of the two estimators. ``KerasClassifier`` documents the parameters."""
+    """Base of the two estimators. ``KerasClassifier`` documents the parameters.
+
+    The steps of ``fit`` have mangled names, because a subclass may well have its own ``_build``.
+    """
 
     _default_targets: ClassVar[type[ColumnTargets]]
     _loss_for_custom_targets: ClassVar[str | None]
     _recipe: Recipe
+    _labels: Any
+    _epochs_done: int
+    history_: dict[str, list[Any]]
     # With metadata routing on, these reach fit without a call of set_fit_request.
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ["groups", "X_val", "y_val", "sample_weight_val"], True
@@ -39,22 +60,22 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
 
     def __init__(
         self,
-        model: Any,
+        model: Builder,
         *,
         loss: Any = None,
-        optimizer: Any = "adam",
+        optimizer: str | keras.Optimizer | type | None = None,
         metrics: Any = None,
         epochs: int = 20,
         batch_size: int | str = 32,
         shuffle: bool = True,
         validation_split: float = 0.0,
-        class_weight: Any = None,
-        keras_callbacks: Any = None,
-        feature_encoder: Any = None,
-        target_encoder: Any = None,
-        dataset_transformer: Any = None,
+        class_weight: str | dict | list | None = None,
+        keras_callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        feature_encoder: Hook | None = None,
+        target_encoder: Hook | None = None,
+        dataset_transformer: Hook | None = None,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         verbose: int | str = 0,
         **routed: Any,
     ) -> None:
@@ -74,19 +95,19 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         self.warm_start = warm_start
         self.random_state = random_state
         self.verbose = verbose
-        self._routed = routed
+        self._start_routing(KerasEstimator, routed)
 
     @with_callbacks
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
+        groups: ArrayLike | None = None,
+        X_val: Features | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
     ) -> Self:
         """Build a new model and train it. If that fails, the estimator stays as it was.
 
@@ -103,150 +124,231 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         X_val, y_val, sample_weight_val
             Validation data, in place of ``validation_split``.
         """
-        root = self._init_callback_context(max_subtasks=None)
-        # All the work is done on a draft, and the estimator takes its state only at the end.
-        draft = copy.copy(self)
-        resumed = self.warm_start and hasattr(self, "model_")
-        if not resumed:
-            draft._take_fitted({})
-        samples = Samples.checked(draft, X, y, sample_weight, reset=not resumed)
-        validation = None
+        held_out = None
         if X_val is not None or y_val is not None:
             if X_val is None or y_val is None or self.validation_split:
                 raise ValueError("Give both X_val and y_val, and no validation_split with them.")
-            validation = Samples.checked(draft, X_val, y_val, sample_weight_val, reset=False)
-        data = draft._prepare(samples, validation, groups, resumed)
+            held_out = X_val, y_val, sample_weight_val
+        return self._fit_rows((X, y, sample_weight), held_out, groups, self.epochs, self.warm_start)
 
-        task = {"estimator": self, "X": X, "y": y}
-        root.max_subtasks = data["epochs"]
-        root.call_on_fit_task_begin(**task)
-        if getattr(self, "_skl_callbacks", None):
-            data["callbacks"] = [*data["callbacks"], EpochTasks(root, draft._snapshot, **task)]
-        draft._train(data)
-        root.call_on_fit_task_end(**task, reconstruction_attributes=lambda: draft._snapshot({}))
+    def _fit_rows(
+        self,
+        given: tuple[Any, Any, Any],
+        held_out: tuple[Any, Any, Any] | None,
+        groups: ArrayLike | None,
+        epochs: int,
+        resume: bool,
+        **label_options: Any,
+    ) -> Self:
+        """Work on a draft, whose state the estimator takes only when all has gone well."""
+        root = self._init_callback_context(max_subtasks=None)
+        draft, first = copy.copy(self), not (resume and hasattr(self, "model_"))
+        if first:
+            draft._take_fitted({})
+        seed = _seed_from(self.random_state) if first else self._recipe.seed
+
+        samples = draft.__validate(*given, reset=first)
+        validation = draft.__validate(*held_out, reset=False) if held_out else None
+        encoders = draft.__start_encoders(samples.y, seed, epochs, first, label_options)
+        if self.validation_split:
+            samples, validation = _split(samples, self.validation_split, groups, encoders, seed)
+        data = draft.__encode(encoders, samples, validation, first)
+        with nullcontext() if first else resuming.undone_on_failure(self.model_):
+            draft.__build(encoders, data, seed) if first else draft.__resume(encoders, data)
+
+            task = {"estimator": self, "X": given[0], "y": given[1]}
+            root.max_subtasks = data["epochs"]
+            root.call_on_fit_task_begin(**task)
+            if getattr(self, "_skl_callbacks", None):
+                data["callbacks"] = [*data["callbacks"], EpochTasks(root, draft._snapshot, **task)]
+            draft.__train(encoders, data)
+            root.call_on_fit_task_end(**task, reconstruction_attributes=lambda: draft._snapshot({}))
         self._take_fitted(draft._fitted())
         return self
 
-    def _prepare(
-        self, samples: Samples, validation: Samples | None, groups: Any, resumed: bool
-    ) -> dict[str, Any]:
-        """Fit the hooks, make the model, and return the data with the options for training."""
-        check_builder(self.model)
-        seed = self._recipe.seed if resumed else _seed_from(self.random_state)
-        if not resumed:
-            self._start_hooks(samples.y, seed)
+    def __validate(self, X: Any, y: Any, weights: Any, *, reset: bool) -> Samples:
+        if isinstance(X, list | tuple):
+            checked_targets(y, len(X))  # first, so that a list of inputs is named as such
+        X = self.__validate_features(X, reset=reset)
+        return Samples(X, checked_targets(y, X.shape[0]), checked_weights(weights, X.shape[0]))
+
+    def __validate_features(self, X: Any, *, reset: bool) -> Features:
+        X = checked_features(X, sequences=not reset and None in self.X_shape_)
+        # scikit-learn's check has nothing to find in these, and takes longer than a prediction.
+        unnamed = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        if X.ndim == 2 and (reset or not unnamed or X.shape[1] != self.n_features_in_):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            self.X_shape_: tuple[int | None, ...] = shape_of(X)
+            self.n_features_in_: int = next((length for length in self.X_shape_[1:] if length), 1)
+        return X
+
+    def __start_encoders(
+        self, y: Any, seed: int, epochs: int, first: bool, label_options: dict[str, Any]
+    ) -> Encoders:
+        settings = resuming.fixed_settings(self.get_params())
+        if first:
+            check_builder(self.model)
+            self._fitted_with, self._flat_y, self._labels = settings, np.ndim(y) == 1, None
+            try:
+                self._labels = self._default_targets().fit(y, **label_options)
+            except ValueError:
+                if self.target_encoder is None:
+                    raise  # otherwise y is the custom encoder's business
+            custom = hooks.fresh(self.target_encoder, seed)
+            self.target_encoder_ = self._labels if custom is None else custom
+            self.feature_encoder_ = hooks.fresh(self.feature_encoder, seed)
+        elif names := resuming.changed(self._fitted_with, settings):
+            raise ValueError(
+                f"{', '.join(names)} changed since the last fit, so training cannot resume. Put "
+                "it back, or start again with warm_start=False."
+            )
         self.dataset_transformer_ = hooks.fresh(self.dataset_transformer, seed)
-        if self.validation_split:
-            samples, validation = preparation.split(self, samples, groups, seed)
-        data = preparation.training_data(self, samples, validation, fit_encoders=not resumed)
-        if resumed:
-            self._resume_model()
-        else:
-            self._start_model(data["x"], data.get("y"), seed)
-        return data
+        return self.__encoders(epochs)
 
-    def _start_hooks(self, y: Any, seed: int) -> None:
-        self._flat_y = np.ndim(y) == 1
-        self._labels: Any = None
-        try:
-            self._labels = self._default_targets().fit(y)
-        except ValueError:
-            if self.target_encoder is None:
-                raise  # otherwise y is the custom encoder's business
-        custom = hooks.fresh(self.target_encoder, seed)
-        self.target_encoder_ = self._labels if custom is None else custom
-        self.feature_encoder_ = hooks.fresh(self.feature_encoder, seed)
+    def __encoders(self, epochs: int) -> Encoders:
+        fitted = self.feature_encoder_, self.target_encoder_, self.dataset_transformer_
+        return Encoders(self._labels, *fitted, FitOptions(epochs, self.batch_size, self.shuffle))
 
-    def _start_model(self, x: Any, y: Any, seed: int) -> None:
-        probe = Probe(x)
-        encoders = self.feature_encoder_, self.target_encoder_, self.dataset_transformer_
+    def __encode(
+        self, encoders: Encoders, samples: Samples, validation: Samples | None, first: bool
+    ) -> dict[str, Any]:
+        if self.class_weight is not None:
+            weights = with_class_weights(
+                self.class_weight, self._labels, samples.y, samples.weights
+            )
+            samples = samples._replace(weights=weights)
+        self.keras_callbacks_ = _own_copies(self.keras_callbacks)
+        return encoders.training_data(samples, validation, [*self.keras_callbacks_], first=first)
+
+    def __build(self, encoders: Encoders, data: dict[str, Any], seed: int) -> None:
+        sample, rows = first_batch(data["x"], data["batch_size"])
+        inputs = probe.describe_inputs(sample)
         self.meta_ = {
             "n_features_in_": self.n_features_in_,
             "X_shape_": self.X_shape_,
-            "input_shape_": probe.shapes(),
-            **hooks.metadata_of(self._labels, *encoders),
+            "input_shape_": probe.row_shapes(inputs),
+            **hooks.metadata_of(
+                self._labels, encoders.features, encoders.targets, encoders.dataset
+            ),
         }
         self._recipe = recipe = Recipe(
-            builder=self.model,
-            arguments=self._routed_to("model"),
-            meta=self.meta_,
-            probe=probe,
-            seed=seed,
-            optimizer=self.optimizer,
-            optimizer_arguments=self._routed_to("optimizer"),
-            loss=self.loss,
-            loss_arguments=self._routed_to("loss"),
-            metrics=self.metrics,
+            self.model,
+            self._routed_to("model"),
+            self.meta_,
+            inputs,
+            rows,
+            seed,
+            self.__compilation(),
         )
         self.model_ = model = recipe.build()
-        self.history_: dict[str, list[Any]] = {}
+        recipe.builder_compiles, sample = model.compiled, suited_to(model, sample)
+        recipe.compilation.default_loss = self.__connect(
+            recipe.compilation, sample, data.get("y"), model.compiled
+        )
+        recipe.compilation.adjust(model) if model.compiled else recipe.compilation.compile(
+            model, sample
+        )
+        self.history_, self._epochs_done, self._compiled_as = {}, 0, model.metrics[0]
         self.n_outputs_ = self.meta_.get("n_outputs_", 1)
-        default_loss = self._loss_for_custom_targets
-        outputs = outputs_of(model, probe.batch())
-        # A scaler makes one array of several targets, which must still be cut to fit the heads.
-        uncut = tf.nest.is_nested(outputs) and isinstance(y, np.ndarray)
-        if self.target_encoder_ is self._labels or (
-            uncut and isinstance(self._labels, ValueTargets)
-        ):
-            as_dict = isinstance(outputs, dict)
-            default_loss = self._labels.connect(heads_of(model, probe.batch()), as_dict)
-        if not model.compiled:
-            if default_loss is None:
-                raise ValueError(
-                    "With a target_encoder of your own, pass loss= or compile the model."
-                )
-            recipe.loss = default_loss
-            recipe.compile(model)
         for encoder in (self._labels, self.target_encoder_):
             if hasattr(encoder, "classes_"):
                 self.classes_ = encoder.classes_
 
-    def _resume_model(self) -> None:
-        recipe = self._recipe
-        if self.model is not recipe.builder or repr(self._routed_to("model")) != repr(
-            recipe.arguments
-        ):
-            raise ValueError("The builder or its arguments changed, so warm_start cannot resume.")
-        self.model_ = storage.restored(recipe, storage.stored(self.model_))
-        rate = self._routed_to("optimizer").get("learning_rate")
-        if rate is not None and rate != recipe.optimizer_arguments.get("learning_rate"):
-            self.model_.optimizer.learning_rate = rate
-            self._recipe = copy.copy(recipe)
-            self._recipe.optimizer_arguments = recipe.optimizer_arguments | {"learning_rate": rate}
-
-    def _train(self, data: dict[str, Any]) -> None:
-        x, y, weights = preparation.for_model(
-            self, data["x"], data.get("y"), data.get("sample_weight")
+    def __resume(self, encoders: Encoders, data: dict[str, Any]) -> None:
+        before, now = self._recipe.compilation, self.__compilation()
+        now.default_loss, by_hand = before.default_loss, self._compiled_by_hand()
+        changes = resuming.changed(vars(before), vars(now))
+        if not changes and not by_hand:
+            return
+        sample = suited_to(self.model_, first_batch(data["x"], data["batch_size"])[0])
+        recompiling = (
+            bool(set(changes) - {"optimizer_arguments"}) and not self._recipe.builder_compiles
         )
-        validation = data["validation_data"]
+        if self.target_encoder_ is self._labels:  # a new loss may want the labels in another form
+            self.target_encoder_ = encoders.targets = copy.copy(self._labels)
+            self._labels = encoders.labels = self.target_encoder_
+        now.default_loss = self.__connect(now, sample, data.get("y"), not recompiling)
+        before = replace(before, default_loss=now.default_loss)
+        loss_tracker = self.model_.metrics[0]
+        resuming.apply_changes(
+            self.model_, before, now, sample, builder_compiles=self._recipe.builder_compiles
+        )
+        if self.model_.metrics[0] is not loss_tracker:
+            self._compiled_as = self.model_.metrics[0]
+        self._recipe = replace(self._recipe, compilation=now)
+
+    def __compilation(self) -> Compilation:
+        return Compilation(
+            self.optimizer,
+            self._routed_to("optimizer"),
+            self.loss,
+            self._routed_to("loss"),
+            self.metrics,
+            classifies=self._default_targets is not ValueTargets,
+        )
+
+    def _compiled_by_hand(self) -> bool:
+        return hasattr(self, "model_") and self.model_.metrics[0] is not self._compiled_as
+
+    def __connect(self, settings: Compilation, sample: Nest, y: Nest, compiled: bool) -> Any:
+        """Match the model's heads to the targets, and return the loss to use if none was given."""
+        own = self.target_encoder_ is self._labels
+        classes = own and not isinstance(self._labels, ValueTargets)
+        heads, as_dict = training.observe_heads(self.model_, sample, kinds=classes)
+        # A scaler makes one array of several targets, which must still be cut to fit the heads.
+        uncut = (as_dict or len(heads) > 1) and isinstance(y, np.ndarray)
+        if not (own or (uncut and isinstance(self._labels, ValueTargets))):
+            if not compiled and settings.loss is None and self._loss_for_custom_targets is None:
+                raise ValueError(
+                    "With a target_encoder of your own, pass loss= or compile the model."
+                )
+            return self._loss_for_custom_targets
+        if not compiled:
+            given = replace(settings, default_loss=None).new_loss()
+            for head, loss in zip(
+                heads, training.for_each_head(given, [h.name for h in heads]), strict=True
+            ):
+                head.loss = loss
+        return self._labels.connect(heads, as_dict)
+
+    def __train(self, encoders: Encoders, data: dict[str, Any]) -> None:
+        model, validation = self.model_, data["validation_data"]
+        x, y, weights = encoders.for_model(
+            model, data["x"], data.get("y"), data.get("sample_weight")
+        )
         if validation is not None:
-            parts = validation if isinstance(validation, tuple | list) else [validation]
-            validation = preparation.for_model(self, *parts)
-        job = Job(
-            self.model_,
+            first, *rest = validation if isinstance(validation, tuple | list) else [validation]
+            validation = encoders.for_model(model, model_inputs(first), *rest)
+        record = training.fit(
+            model,
             x,
             y,
-            epochs=data["epochs"],
-            batch_size=data["batch_size"],
             sample_weight=weights,
             validation_data=validation,
-            shuffle=data["shuffle"],
-            seed=self._recipe.seed + len(self.history_.get("loss", ())),
+            initial_epoch=self._epochs_done,
+            epochs=self._epochs_done + training.whole_number("epochs", data["epochs"], lowest=0),
+            **{name: data[name] for name in ("batch_size", "shuffle", "callbacks")},
+            seed=self._recipe.seed,
+            verbose=self.verbose,
+            expected_fits=_EXPECTED_FITS,
         )
-        record = run_job(self.model_, job, data["callbacks"], self.verbose, share=True)
-        self.history_ = _joined(self.history_, record.history)
+        require_finite(model, record.history)
+        self.history_ = joined(self.history_, record.history)
+        self._epochs_done = record.epoch[-1] + 1 if record.epoch else self._epochs_done
 
-    def _outputs(self, X: Any) -> Any:
+    def _outputs(self, X: Features) -> Nest:
         """Return the model's raw outputs, one for each row of ``X``."""
-        check_is_fitted(self, "model_")
-        X = checked_features(self, X, reset=False)
-        data = preparation.encoded(self, X)
-        if isinstance(data["x"], tf.data.Dataset):
-            preparation.require_fixed_order(data["x"])
-        outputs = predict_sharing(self.model_, suited_to(self.model_, data["x"]))
-        return preparation.one_for_each_row(outputs, data, X.shape[0])
+        if "model_" not in vars(self):
+            check_is_fitted(self, "model_")
+        X, encoders = self.__validate_features(X, reset=False), self.__encoders(self.epochs)
+        data = encoders.transform(Samples(X))
+        encoders.require_order_kept(X, data)
+        x, size = suited_to(self.model_, data["x"]), fixed_batch_size(self.model_) or 32
+        outputs = training.predict(self.model_, x, batch_size=size)
+        return one_for_each_row(outputs, data.get("row_index"), X.shape[0])
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Features) -> np.ndarray:
         """Return a prediction for each row of ``X``, with a column for each column of ``y``."""
         outputs = self._outputs(X)
         if self.target_encoder_ is not self._labels and is_connected(self._labels):
@@ -256,12 +358,17 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
 
     def _snapshot(self, recent_history: dict[str, list[Any]]) -> dict[str, Any]:
         """Return fitted attributes that later training will not change."""
-        model = storage.restored(self._recipe, storage.stored(self.model_))
-        if model.optimizer.built:
+        by_hand = self._compiled_by_hand()
+        model = storage.restored(
+            self._recipe, storage.stored(self.model_, compiled_by_hand=by_hand)
+        )
+        if model.optimizer.built and recent_history:
             model.optimizer.finalize_variable_values(model.trainable_weights)
         return self._fitted() | {
             "model_": model,
-            "history_": _joined(self.history_, recent_history),
+            "_compiled_as": None if by_hand else model.metrics[0],
+            "history_": joined(self.history_, recent_history),
+            "_epochs_done": self._epochs_done + max(map(len, recent_history.values()), default=0),
         }
 
     def _fitted(self) -> dict[str, Any]:
@@ -282,17 +389,27 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         duplicate.__dict__.update(vars(self))
         return duplicate
 
+    def __sklearn_clone__(self) -> Self:
+        if not self.keras_callbacks:
+            return super().__sklearn_clone__()
+        bare = copy.copy(self)
+        bare.keras_callbacks = None
+        twin = bare.__sklearn_clone__()
+        twin.keras_callbacks = _own_copies(self.keras_callbacks)  # they may report to the outside
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if isinstance(model := state.get("model_"), keras.Model):
-            outputs = storage.probe_outputs(self._recipe, model)
-            state["model_"] = storage.stored(model) | {"probe_outputs": outputs}
-        return state
+        state = super().__getstate__()
+        return pickling.to_stored(state, self, compiled_by_hand=self._compiled_by_hand())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state := pickling.from_stored(state))
         if "model_" in state:
-            state = state | {"model_": storage.restored(state["_recipe"], state["model_"])}
-        super().__setstate__(state)
+            self.model_ = storage.restored(self._recipe, state["model_"])
+            self._compiled_as = None if "compile" in state["model_"] else self.model_.metrics[0]
+            self._fitted_with = state.get("_fitted_with") or resuming.fixed_settings(
+                self.get_params()
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -301,11 +418,23 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         return tags
 
 
-def _seed_from(random_state: Any) -> int:
+def _split(
+    samples: Samples, fraction: float, groups: ArrayLike | None, encoders: Encoders, seed: int
+) -> tuple[Samples, Samples]:
+    """Hold rows out before any hook is fitted, so that none learns from them."""
+    groups = encoders.groups_in(samples, seed) if groups is None else groups
+    strata = encoders.strata_of(samples)
+    held_out = validation_rows(
+        fraction, samples.X.shape[0], strata=strata, groups=groups, seed=seed
+    )
+    return samples.rows(~held_out), samples.rows(held_out)
+
+
+def _own_copies(callbacks: Any) -> list[keras.callbacks.Callback]:
+    return [copy_what_it_owns(callback) for callback in tf.nest.flatten(callbacks or [])]
+
+
+def _seed_from(random_state: int | np.random.RandomState | None) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     return int(np.random.default_rng(random_state).integers(2**31 - 1))
-
-
-def _joined(earlier: dict[str, list[Any]], later: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    return {name: [*earlier.get(name, ()), *later.get(name, ())] for name in earlier | later}

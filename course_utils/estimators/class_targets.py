@@ -9,21 +9,20 @@ from scipy.special import expit, softmax
 from sklearn.utils.multiclass import check_classification_targets
 
 from course_utils.estimators.targets import ColumnTargets
-from course_utils.training.heads import Head
+from course_utils.training import Head
 
 _LOSS_FOR = {
     "binary": "BinaryCrossentropy",
     "one-hot": "CategoricalCrossentropy",
     "sparse": "SparseCategoricalCrossentropy",
 }
-_ONE_HOT_LOSSES = ("categorical_hinge", "kl_divergence", "hinge", "squared_hinge")
-_REGRESSION_LOSSES = ("mean_", "huber", "log_cosh", "poisson")
 
 
 class ClassTargets(ColumnTargets):
     """Labels of any type, in one column or several, as the codes that the model's loss wants."""
 
-    def fit(self, y: Any) -> Self:
+    def fit(self, y: Any, classes: Any = None) -> Self:
+        """Learn the labels from ``y``, or take them from ``classes``: an array for each column."""
         if np.ndim(y) > 2:
             raise ValueError(f"y has shape {np.shape(y)}. Give a target_encoder of your own.")
         columns = [_inferred(column) for column in self._remember_columns(y)]
@@ -36,10 +35,25 @@ class ClassTargets(ColumnTargets):
             np.array([0, 1], column.dtype) if self.indicators_ else np.unique(column)
             for column in columns
         ]
+        # For a matrix of zeros and ones, scikit-learn's classes are the numbers of its columns.
+        if classes is not None and not (self.indicators_ and np.ndim(classes[0]) == 0):
+            self.labels_ = _by_column(classes, len(columns))
+            binary = all(labels.tolist() == [0, 1] for labels in self.labels_)
+            self.indicators_, self.one_hot_ = len(columns) > 1 and binary, False
         if any(len(labels) < 2 for labels in self.labels_):
-            raise ValueError("y has only 1 class in a column. A classifier needs two or more.")
+            raise ValueError(
+                "y has only 1 class in a column. A classifier needs two or more; with "
+                "partial_fit, name them all in classes=."
+            )
         self.classes_: Any = self.labels_[0] if len(columns) == 1 else self.labels_
         return self
+
+    def require_classes(self, classes: list[Any]) -> None:
+        """Refuse ``classes`` that are not those of the first fit."""
+        if not (self.indicators_ and np.ndim(classes[0]) == 0):
+            given = _by_column(classes, self.n_outputs_)
+            if not all(map(np.array_equal, given, self.labels_)):
+                raise ValueError(f"classes is {classes}, and the first fit had {self.classes_}.")
 
     def transform(self, y: Any) -> np.ndarray:
         codes = []
@@ -57,7 +71,6 @@ class ClassTargets(ColumnTargets):
         return super().get_metadata() | {"n_classes_": n_classes, "classes_": classes}
 
     def connect(self, heads: list[Head], as_dict: bool) -> Any:
-        """Check the model's heads against ``y``, and return the loss to use if none was given."""
         self.multilabel_ = len(heads) == 1 and self.n_outputs_ > 1
         self._assign_columns(
             heads, [(h.units or 1) if self.multilabel_ else 1 for h in heads], as_dict
@@ -65,7 +78,7 @@ class ClassTargets(ColumnTargets):
         self.forms_ = [
             self._form(head, span) for head, span in zip(heads, self.spans_, strict=True)
         ]
-        self.logits_ = [_gives_logits(head) for head in heads]
+        self.logits_ = [head.reading.logits for head in heads]
         if self.multilabel_:
             self.classes_ = np.arange(self.n_outputs_)
         return self.pack(
@@ -79,39 +92,33 @@ class ClassTargets(ColumnTargets):
         """Return the form of labels that a head takes, or say why it cannot serve."""
         count = max(len(labels) for labels in self.labels_[span])
         about = f"The output {head.name!r} has {head.units} unit(s)"
-        if head.loss_name.startswith(_REGRESSION_LOSSES):
-            raise ValueError(
-                f"The loss {head.loss_name} is for regression. Use a cross-entropy, leave the "
-                "loss out to have one chosen, or use KerasRegressor."
-            )
         if len(head.shape) > 2:
             raise ValueError(
                 f"The output {head.name!r} has shape {head.shape}. Pool or flatten it."
             )
-        if self.multilabel_:
-            if count > 2:
-                raise ValueError(
-                    f"y has {self.n_outputs_} columns, one of them with {count} classes, and the "
-                    "model has one output. Give it one output for each column."
-                )
-            exclusive = self.one_hot_ and head.activation != "sigmoid"
-            fitting = ["one-hot", "binary"] if exclusive else ["binary"]
-        elif head.units == count:
-            fitting = ["sparse", "one-hot"]
-        elif (head.units, count) == (1, 2):
-            fitting = ["binary"]
-        else:
-            raise ValueError(f"{about} for {count} classes. Size it from meta['n_classes_'].")
-        wanted = "one-hot" if head.loss_name in _ONE_HOT_LOSSES else head.crossentropy
-        form = wanted or fitting[0]
-        if form not in fitting:
+        if self.multilabel_ and count > 2:
             raise ValueError(
-                f"{about} for {count} classes, which the loss {head.loss_name} does not fit. Use "
-                f"{_LOSS_FOR[fitting[0]]}, or leave the loss out to have one chosen."
+                f"y has {self.n_outputs_} columns, one of them with {count} classes, and the "
+                "model has one output. Give it one output for each column."
             )
-        if form == "binary" and head.activation == "softmax":
+        if not self.multilabel_ and head.units != count and (head.units, count) != (1, 2):
+            raise ValueError(f"{about} for {count} classes. Size it from meta['n_classes_'].")
+        yes_or_no = head.units == 1 or (self.multilabel_ and not self.one_hot_)
+        if yes_or_no and head.kind == "softmax":
             raise ValueError(f"{about} for yes-or-no labels and ends in a softmax. Use a sigmoid.")
-        return form
+        form = head.reading.form
+        yes_or_no |= self.multilabel_ and (
+            head.kind == "sigmoid" or (form == "binary" and head.kind != "softmax")
+        )
+        if (yes_or_no and form not in (None, "binary")) or (self.multilabel_ and form == "sparse"):
+            raise ValueError(
+                f"{about} for {'yes-or-no' if yes_or_no else 'one-hot'} labels, which the loss "
+                f"{head.trial.name} does not fit. Leave the loss out to have one chosen."
+            )
+        if yes_or_no:
+            return "binary"
+        head.require_one_distribution()
+        return "sparse" if form in (None, "sparse") and not self.multilabel_ else "one-hot"
 
     def _for_head(self, index: int, part: Any) -> Any:
         if self.multilabel_ or (len(part.shape) == 2 and part.shape[1] != 1):
@@ -123,21 +130,30 @@ class ClassTargets(ColumnTargets):
 
     def inverse_transform(self, outputs: Any, return_proba: bool = False) -> Any:
         """Turn a model's outputs into labels, or into probabilities: a list for several heads."""
-        chances = [self._chances(i, output) for i, output in self._in_column_order(outputs)]
+        if (
+            not return_proba
+            and len(self.spans_) == 1
+            and self.forms_[0] == "sparse"
+            and isinstance(outputs, np.ndarray)
+        ):
+            return self.labels_[0][outputs.argmax(axis=1)]  # a softmax keeps the order
+        probabilities = [
+            self._probabilities(i, output) for i, output in self._in_column_order(outputs)
+        ]
         if return_proba:
-            return chances[0] if len(chances) == 1 else chances
+            return probabilities[0] if len(probabilities) == 1 else probabilities
         if not self.multilabel_:
-            codes = [chance.argmax(axis=1) for chance in chances]
+            codes = [table.argmax(axis=1) for table in probabilities]
         elif self.forms_[0] == "one-hot":
-            codes = list(np.eye(self.n_outputs_, dtype=int)[chances[0].argmax(axis=1)].T)
+            codes = list(np.eye(self.n_outputs_, dtype=int)[probabilities[0].argmax(axis=1)].T)
         else:
-            codes = list((chances[0] > 0.5).astype(int).T)
+            codes = list((probabilities[0] > 0.5).astype(int).T)
         columns = [labels[code] for labels, code in zip(self.labels_, codes, strict=True)]
         if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]  # or numbers would become text
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
-    def _chances(self, index: int, output: np.ndarray) -> np.ndarray:
+    def _probabilities(self, index: int, output: np.ndarray) -> np.ndarray:
         if self.forms_[index] != "binary":
             if self.logits_[index]:
                 return softmax(output, axis=1)
@@ -153,19 +169,8 @@ def _inferred(column: np.ndarray) -> np.ndarray:
     return column
 
 
-def _gives_logits(head: Head) -> bool:
-    if head.activation in ("sigmoid", "softmax"):
-        return False
-    from_logits = head.loss_settings.get("from_logits", False)
-    if head.crossentropy and head.activation is not None and not from_logits:
-        raise ValueError(
-            f"The output {head.name!r} ends in a {head.activation} activation, and the loss "
-            f"{head.loss_name} expects probabilities. End it in a softmax or a sigmoid, or give "
-            "the loss from_logits=True."
-        )
-    if head.loss is None and head.activation is None:
-        raise ValueError(
-            f"Nothing shows whether the output {head.name!r} gives logits or probabilities. Pass "
-            "loss=, with from_logits set to match."
-        )
-    return head.activation is not None or from_logits or "hinge" in head.loss_name
+def _by_column(classes: Any, columns: int) -> list[np.ndarray]:
+    listed = [classes] if np.ndim(classes[0]) == 0 else list(classes)
+    if len(listed) != columns:
+        raise ValueError(f"y has {columns} columns, so classes must hold an array for each.")
+    return [np.unique(each) for each in listed]

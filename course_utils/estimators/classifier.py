@@ -1,13 +1,17 @@
 """``KerasClassifier``."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.callback import with_callbacks
 from sklearn.metrics import accuracy_score
 
 from course_utils.estimators.base import KerasEstimator
 from course_utils.estimators.class_targets import ClassTargets
+from course_utils.estimators.inputs import Features
 from course_utils.estimators.targets import checked_targets, columns_of
 
 
@@ -21,7 +25,7 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
         that describes the data, if it has a parameter of that name.
     loss, optimizer, metrics
         Used to compile a model that the builder did not. With no loss, the cross-entropy that
-        fits each output is chosen.
+        fits each output is chosen, and with no optimizer, Adam.
     epochs, shuffle, verbose
         As for :func:`course_utils.training.fit`.
     batch_size
@@ -36,7 +40,7 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
     feature_encoder, target_encoder, dataset_transformer
         The three hooks: scikit-learn transformers, cloned for each fit.
     warm_start
-        Whether another ``fit`` goes on from the last one's weights and optimizer.
+        Whether another ``fit`` goes on from the last one's model, optimizer and count of epochs.
     random_state
         An integer gives the same model each time, and None a new one.
     **routed
@@ -51,6 +55,8 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
         Each logged value, by epoch.
     classes_ : array, or a list of arrays for several outputs
         The labels, in the order of the columns of ``predict_proba``.
+    keras_callbacks_ : list
+        The copies of ``keras_callbacks`` that the last fit used.
     meta_ : dict
         What the builder was told.
 
@@ -70,12 +76,35 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
     _default_targets = ClassTargets
     _loss_for_custom_targets = None
 
-    def predict_proba(self, X: Any) -> Any:
+    @with_callbacks
+    def partial_fit(
+        self,
+        X: Features,
+        y: ArrayLike,
+        classes: Iterable[Any] | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Train for one epoch on these rows, going on from any earlier fit.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for ``fit``.
+        classes
+            Every label that any call will bring; for several outputs, a list of such arrays.
+            Without it, the first call's labels are taken to be all that there are.
+        """
+        options = {} if classes is None else {"classes": list(classes)}
+        if options and isinstance(getattr(self, "_labels", None), ClassTargets):
+            self._labels.require_classes(**options)
+        return self._fit_rows((X, y, sample_weight), None, None, 1, True, **options)
+
+    def predict_proba(self, X: Features) -> np.ndarray | list[np.ndarray]:
         """Return probabilities with one column a class; for several outputs, a list of them."""
         outputs = self._outputs(X)
         return self.target_encoder_.inverse_transform(outputs, return_proba=True)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Features, y: ArrayLike, sample_weight: Any = None) -> float:
         """Return the accuracy, averaged over the outputs if there are several.
 
         For multilabel targets it is scikit-learn's: the share of rows with every label right.

@@ -1,9 +1,10 @@
-"""Reporting Keras's epochs to scikit-learn's callbacks."""
+"""A fit's epochs: reporting them to scikit-learn's callbacks, and judging how they ended."""
 
 from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 
 
 class EpochTasks(keras.callbacks.Callback):
@@ -36,3 +37,21 @@ class EpochTasks(keras.callbacks.Callback):
         # One epoch's end is the next one's start, so a snapshot serves both.
         self._latest = self._latest or self._snapshot(self._history)
         return self._latest
+
+
+def joined(earlier: dict[str, list[Any]], later: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {name: [*earlier.get(name, ()), *later.get(name, ())] for name in earlier | later}
+
+
+def require_finite(model: keras.Model, history: dict[str, list[Any]]) -> None:
+    """Refuse a model whose training diverged, unless a callback has put sound weights back."""
+    losses = np.asarray(history.get("loss", [0.0]), float)
+    weights = [(weight.trainable, np.asarray(weight.numpy(), float)) for weight in model.weights]
+    # A frozen weight may be infinite on purpose, as a mask is.
+    broken = any((~np.isfinite(w) if trained else np.isnan(w)).any() for trained, w in weights)
+    if broken or not np.isfinite(losses).any():
+        raise ValueError(
+            "Training diverged: the loss or the weights became NaN or infinite. The usual causes "
+            "are features or targets that were not scaled, and a learning rate that is too high. "
+            "Put a StandardScaler before the estimator, or lower optimizer__learning_rate."
+        )

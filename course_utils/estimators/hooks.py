@@ -1,21 +1,24 @@
 """The three hooks, and the path that data takes through them."""
 
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
+
+#: A scikit-learn transformer, or a ``Pipeline`` of them.
+Hook: TypeAlias = BaseEstimator
 
 _ROW_KEYS = ("x", "y", "sample_weight")
 _KEYS = (*_ROW_KEYS, "row_index", "epochs", "batch_size", "shuffle", "callbacks", "validation_data")
 _NOT_TRAINING = {"shuffle": False, "validation_data": None}
 
 
-def fresh(hook: Any, seed: int) -> Any:
+def fresh(hook: Hook | None, seed: int) -> Hook:
     """Clone a hook, and seed those of its parts that have no seed of their own."""
     if hook is None:
         return None
@@ -24,24 +27,26 @@ def fresh(hook: Any, seed: int) -> Any:
     return hook.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def steps_of(hook: Any) -> list[Any]:
+def steps_of(hook: Hook | None) -> list[Hook]:
     """Return the transformers that a hook consists of."""
     if isinstance(hook, Pipeline):
         return [step for _, part in hook.steps for step in steps_of(part)]
     return [] if hook is None or hook == "passthrough" else [hook]
 
 
-def metadata_of(*hooks: Any) -> dict[str, Any]:
+def metadata_of(*hooks: Hook | None) -> dict[str, Any]:
     steps = [step for hook in hooks for step in steps_of(hook) if hasattr(step, "get_metadata")]
     return {name: value for step in steps for name, value in step.get_metadata().items()}
 
 
-def through_dataset_hook(hook: Any, data: dict[str, Any], *, fitting: bool) -> dict[str, Any]:
+def through_dataset_hook(
+    hook: Hook | None, data: dict[str, Any], *, fitting: bool
+) -> dict[str, Any]:
     """Pass the dict through each step: ``fit_transform`` for training data, else ``transform``."""
     for step in steps_of(hook):
         held_out = data.get("validation_data")
         before, data = data, _through_step(step, data, fitting)
-        # Rows that an earlier step held out need the later steps too, unless this one saw to it.
+        # Rows that an earlier step held out need this step too, unless it replaced them.
         untouched = data.get("validation_data") is held_out
         if untouched and isinstance(held_out, tuple | list):
             rows: dict[str, Any] = dict(zip_longest(_ROW_KEYS, held_out))
@@ -50,7 +55,7 @@ def through_dataset_hook(hook: Any, data: dict[str, Any], *, fitting: bool) -> d
     return data
 
 
-def _through_step(step: Any, data: dict[str, Any], fitting: bool) -> dict[str, Any]:
+def _through_step(step: Hook, data: dict[str, Any], fitting: bool) -> dict[str, Any]:
     if isinstance(step, FunctionTransformer):  # its own methods would index the dict by row
         data = step.func(dict(data), **(step.kw_args or {})) if step.func else data
     else:
@@ -65,7 +70,7 @@ def _through_step(step: Any, data: dict[str, Any], fitting: bool) -> dict[str, A
     return dict(data)
 
 
-def groups_seen_by(hook: Any, data: dict[str, Any]) -> Any:
+def groups_seen_by(hook: Hook | None, data: dict[str, Any]) -> Any:
     """Return each row's group, from the first step that has ``get_groups``."""
     for step in steps_of(hook):
         if hasattr(step, "get_groups"):
@@ -74,7 +79,7 @@ def groups_seen_by(hook: Any, data: dict[str, Any]) -> Any:
     return None
 
 
-def as_encoder_wants(encoder: Any, y: Any) -> Any:
+def as_encoder_wants(encoder: Hook, y: Any) -> Any:
     """Make a flat ``y`` a column for scikit-learn's own transformers, such as StandardScaler."""
     wants_a_table = np.ndim(y) == 1 and type(encoder).__module__.startswith("sklearn.")
     return (

@@ -1,26 +1,31 @@
 """From the ``X`` that scikit-learn passes to the arrays that a model takes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
-from course_utils.training.rows import map_arrays
+from course_utils.training import Nest, as_array, map_arrays
+
+Features: TypeAlias = np.ndarray | pd.DataFrame | sparse.csr_matrix
 
 # A sparse matrix with up to this many cells trains faster dense, and then suits every layer.
 _MOST_CELLS_TO_DENSIFY = 50_000_000
 
 
-def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
-    """Return ``X`` in a form that can be picked by row, and record or compare its features.
+def checked_features(X: Any, *, sequences: bool) -> Features:
+    """Return ``X`` in a form that can be picked by row.
 
     A frame stays a frame and nothing is cast, because the hooks have yet to see it.
     """
+    plain = type(X) is np.ndarray and X.ndim > 1 and X.size and X.dtype.kind in "biuf"
+    if isinstance(X, pd.DataFrame) or (plain and not sequences):
+        return X
     if isinstance(X, dict | tf.data.Dataset) and not sparse.issparse(X):
         raise TypeError(
             f"X is a {type(X).__name__}, which scikit-learn cannot split by row. Pass one table "
@@ -28,28 +33,34 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
         )
     if isinstance(X, tf.RaggedTensor):
         X = [row.numpy() for row in X]
-    if not isinstance(X, pd.DataFrame):
-        varying = not reset and None in estimator.X_shape_
-        if _is_a_list_of_objects(X, sequences=varying):
-            X = np.fromiter(X, dtype=object, count=len(X))
-        else:
-            X = check_array(
-                X, accept_sparse="csr", dtype=None, ensure_all_finite=False, allow_nd=True
-            )
-    if X.ndim == 2:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if reset:
-        estimator.X_shape_ = shape = _shape(X)
-        estimator.n_features_in_ = next((length for length in shape[1:] if length), 1)
-    return X
+    if _is_a_list_of_objects(X, sequences=sequences):
+        return np.fromiter(X, dtype=object, count=len(X))
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, allow_nd=True)
 
 
-def model_inputs(x: Any) -> Any:
+def first_batch(x: Nest, size: int) -> tuple[Nest, int | None]:
+    """Return a batch of inputs as dense or ragged tensors, and its size if every batch has it."""
+    if isinstance(x, tf.data.Dataset):
+        spec = keras.utils.unpack_x_y_sample_weight(x.element_spec)[0]
+        batch = keras.utils.unpack_x_y_sample_weight(next(iter(x)))[0]
+        return batch, tf.nest.flatten(spec)[0].shape[0]
+
+    def start_of(array: Any) -> Any:
+        if isinstance(array, tf.SparseTensor):
+            shape = [size, *array.shape[1:]]
+            return tf.sparse.to_dense(tf.sparse.slice(array, [0] * len(shape), shape))
+        rows = array[:size].toarray() if sparse.issparse(array) else array[:size]
+        return rows if isinstance(rows, tf.RaggedTensor) else tf.constant(rows)
+
+    return map_arrays(start_of, x), None if tf.nest.flatten(x)[0].shape[0] % size else size
+
+
+def model_inputs(x: Nest) -> Nest:
     """Turn what the hooks made into arrays of finite numbers, text or ragged rows."""
     return x if isinstance(x, tf.data.Dataset) else map_arrays(_model_input, x)
 
 
-def suited_to(model: keras.Model, x: Any) -> Any:
+def suited_to(model: keras.Model, x: Nest) -> Nest:
     """Give sequences the form that the model declares: ragged, or padded under a mask."""
     inputs: list[Any] = getattr(model, "inputs", None) or []
     if len(inputs) != 1 or not isinstance(x, np.ndarray | tf.RaggedTensor):
@@ -92,7 +103,7 @@ def _is_a_list_of_objects(X: Any, *, sequences: bool) -> bool:
     return sequences or isinstance(X, pd.Series | np.ndarray) or len(set(map(np.shape, X))) > 1
 
 
-def _shape(X: Any) -> tuple[int | None, ...]:
+def shape_of(X: Features) -> tuple[int | None, ...]:
     if X.ndim == 1 and np.ndim(X[0]) > 0:
         return (len(X), None, *np.shape(max(X, key=len))[1:])
     return tuple(X.shape)
@@ -142,4 +153,4 @@ def _from_frame(frame: pd.DataFrame) -> np.ndarray:
             f"The columns {others} of X are not numbers. Encode them, with a ColumnTransformer in "
             "a Pipeline or as the feature_encoder."
         )
-    return _model_input(frame.to_numpy())
+    return _model_input(frame.to_numpy() if others else as_array(frame))

@@ -1,11 +1,15 @@
 """``KerasRegressor``."""
 
-from typing import Any
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.callback import with_callbacks
+from sklearn.metrics import r2_score
 
 from course_utils.estimators.base import KerasEstimator
+from course_utils.estimators.inputs import Features
 from course_utils.estimators.value_targets import ValueTargets
 
 
@@ -30,6 +34,19 @@ class KerasRegressor(RegressorMixin, KerasEstimator):
     _default_targets = ValueTargets
     _loss_for_custom_targets = "mse"
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    @with_callbacks
+    def partial_fit(
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train for one epoch on these rows, going on from any earlier fit."""
+        return self._fit_rows((X, y, sample_weight), None, None, 1, True)
+
+    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R², averaged over the outputs. A frame's columns are matched by name."""
-        return float(super().score(X, np.column_stack(self._labels.columns(y)), sample_weight))
+        predicted = self.predict(X)
+        truth = np.column_stack(self._labels.columns(y))
+        return float(
+            r2_score(
+                truth, np.reshape(predicted, (len(predicted), -1)), sample_weight=sample_weight
+            )
+        )

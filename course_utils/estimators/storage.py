@@ -1,61 +1,118 @@
-"""A fitted model as plain arrays, and back.
+"""A fitted model as plain data, and back.
 
-A pickle holds the variables, and the builder makes the model again. Unlike a ``.keras`` file, that
+The variables are stored, and the builder makes the model again. Unlike a ``.keras`` file, that
 works for every model a builder can make: Lambda layers, unregistered classes, closures.
 """
 
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 import keras
 import numpy as np
 
-from course_utils.estimators.recipe import Recipe
-from course_utils.training.rows import arrays_in
+from course_utils.estimators.portable import with_values
+from course_utils.estimators.probe import behaves_alike, behaviour, made_up_batch
+from course_utils.estimators.recipe import Recipe, fixed_batch_size
 
-FORMAT = 1
 
-
-def stored(model: keras.Model) -> dict[str, Any]:
-    """Return the values of a model's variables, and of its optimizer's."""
-    return {
-        "format": FORMAT,
+def stored(model: keras.Model, *, compiled_by_hand: bool) -> dict[str, Any]:
+    """Return all that training, or the user, may have changed since the builder made the model."""
+    state = {
         "variables": [variable.numpy() for variable in model.variables],
         "optimizer": [variable.numpy() for variable in model.optimizer.variables],
+        "states": [variable.numpy() for variable in _recurrent_states(model)],
+        "trainable": [part.trainable for part in (*_layers_in(model), *model.variables)],
     }
+    if compiled_by_hand:
+        settings = model.get_compile_config() | {"loss": None}
+        state["compile"] = keras.saving.deserialize_keras_object(settings) | {"loss": model.loss}
+    return state
+
+
+def behaviour_of(recipe: Recipe, model: keras.Model) -> dict[str, Any]:
+    return behaviour(model, recipe.inputs, fixed_batch_size(model) or recipe.rows)
 
 
 def restored(recipe: Recipe, state: dict[str, Any]) -> keras.Model:
-    """Build a new model, and give it stored values."""
-    if state["format"] > FORMAT:
-        raise ValueError("This estimator was pickled by a newer release of the course. Upgrade.")
-    model = recipe.build()
-    if _shapes(model.variables) != _shapes(state["variables"]):
-        raise _builder_changed()
+    """Build a new model, and give it a stored state. No other model is touched."""
+    model = _built_for(recipe, state)
+    if _would_change_shared_layers(model, recipe, state):
+        if isinstance(recipe.builder, FunctionType):
+            recipe = replace(recipe, builder=with_values(recipe.builder, _own_copy))
+            model = _built_for(recipe, state)
+        if _would_change_shared_layers(model, recipe, state):
+            raise ValueError(
+                "The builder uses a layer from outside it, whose weights are not those that this "
+                "estimator was fitted with, and loading would overwrite them. Make the builder "
+                "create that layer, or copy it."
+            )
+    _assign(model.variables, state["variables"])
+    if "states" in state:
+        _assign(_recurrent_states(model), state["states"])
+    for layer in _layers_in(model):
+        if layer.weights and hasattr(layer, "finalize_state"):
+            layer.finalize_state()  # Normalization computes with copies of its weights
+    for part, flag in zip(
+        (*_layers_in(model), *model.variables), state.get("trainable", ()), strict=False
+    ):
+        if part.trainable != flag:
+            part.trainable = flag
+    if "compile" in state:
+        model.compile(**copy.deepcopy(state["compile"]))
+    elif model.compiled:
+        recipe.compilation.adjust(model)
+    else:
+        recipe.compilation.compile(
+            model, made_up_batch(recipe.inputs, fixed_batch_size(model) or recipe.rows)
+        )
     if len(state["optimizer"]) > len(model.optimizer.variables):
         model.optimizer.build(model.trainable_variables)
-    pairs = list(zip(model.variables, state["variables"], strict=True))
-    if _shapes(model.optimizer.variables) == _shapes(state["optimizer"]):  # unless recompiled since
-        pairs += zip(model.optimizer.variables, state["optimizer"], strict=True)
-    for variable, value in pairs:
-        variable.assign(value)
-    if "probe_outputs" in state:
-        for found, expected in zip(
-            probe_outputs(recipe, model), state["probe_outputs"], strict=True
-        ):
-            # Loose enough for another device's rounding.
-            margin = 0.01 * np.nanmax(np.abs(expected), initial=1e-3)
-            if not np.allclose(found, expected, atol=margin, equal_nan=True):
-                raise _builder_changed()
+    if _shapes(model.optimizer.variables) == _shapes(state["optimizer"]):
+        _assign(model.optimizer.variables, state["optimizer"])
+    if "behaviour" in state and not behaves_alike(behaviour_of(recipe, model), state["behaviour"]):
+        raise _builder_changed()
     return model
 
 
-def probe_outputs(recipe: Recipe, model: keras.Model) -> list[np.ndarray]:
-    """Return what the model makes of the probe, leaving its random state as it was."""
-    seeds = [(v, v.numpy()) for v in model.variables if "seed_generator" in v.path]
-    outputs = model(recipe.probe.batch(), training=False)
-    for variable, value in seeds:
+def _built_for(recipe: Recipe, state: dict[str, Any]) -> keras.Model:
+    model = recipe.build()
+    if _shapes(model.variables) != _shapes(state["variables"]):
+        raise _builder_changed()
+    return model
+
+
+def _would_change_shared_layers(model: keras.Model, recipe: Recipe, state: dict[str, Any]) -> bool:
+    """Tell whether a variable that must change is one that the builder hands to every model."""
+    changing = {
+        id(variable)
+        for variable, value in zip(model.variables, state["variables"], strict=True)
+        if not variable.trainable and not np.array_equal(variable.numpy(), value)
+    }
+    return bool(changing) and any(id(v) in changing for v in recipe.build().variables)
+
+
+def _own_copy(name: str, value: Any) -> Any:
+    return copy.deepcopy(value) if isinstance(value, keras.Layer) else value
+
+
+def _layers_in(layer: keras.Layer) -> Iterator[keras.Layer]:
+    yield layer
+    for inner in layer.layers if isinstance(layer, keras.Model) else ():
+        yield from _layers_in(inner)
+
+
+def _recurrent_states(model: keras.Model) -> list[keras.Variable]:
+    """Return what stateful layers carry from batch to batch, which ``variables`` leaves out."""
+    stateful = [layer for layer in _layers_in(model) if getattr(layer, "stateful", False)]
+    return keras.tree.flatten([list(getattr(layer, "states", None) or ()) for layer in stateful])
+
+
+def _assign(variables: list[keras.Variable], values: list[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
-    return [np.asarray(getattr(part, "flat_values", part), float) for part in arrays_in(outputs)]
 
 
 def _shapes(arrays: list[Any]) -> list[tuple[int, ...]]:
@@ -64,6 +121,7 @@ def _shapes(arrays: list[Any]) -> list[tuple[int, ...]]:
 
 def _builder_changed() -> ValueError:
     return ValueError(
-        "The builder no longer makes the model that this estimator was fitted with. Restore the "
-        "builder, and the globals that it reads, to what they were; the pickle itself is intact."
+        "The builder no longer makes the model that this estimator holds. Restore the builder, "
+        "and the globals that it reads, to what they were. A `model_` that you have altered in "
+        "more than its weights can be saved with model_.save(...)."
     )

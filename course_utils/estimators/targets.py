@@ -12,7 +12,7 @@ import tensorflow as tf
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from course_utils.training.heads import Head
+from course_utils.training import Head
 
 
 def checked_targets(y: Any, rows: int | None = None) -> Any:
@@ -52,6 +52,10 @@ class ColumnTargets(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     names_: list[Any] | None
     n_outputs_: int
 
+    def connect(self, heads: list[Head], as_dict: bool) -> Any:
+        """Check the model's heads against ``y``, and return the loss to use if none was given."""
+        raise NotImplementedError
+
     def _remember_columns(self, y: Any) -> list[np.ndarray]:
         columns = columns_of(y)
         self.names_ = list(y.columns) if isinstance(y, pd.DataFrame) else None
@@ -75,8 +79,9 @@ class ColumnTargets(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         self.head_names_, self.as_dict_ = [head.name for head in heads], as_dict
         starts = np.cumsum([0, *widths])
         self.spans_ = [slice(*map(int, starts[i : i + 2])) for i in range(len(heads))]
-        if len(heads) > 1 and self.names_ and any(head.named for head in heads):
-            names = [str(name) for name in self.names_]
+        names = [str(name) for name in self.names_ or ()]
+        named = any(head.named or head.name in names for head in heads)
+        if len(heads) > 1 and names and named:
             if sorted(names) != sorted(self.head_names_):
                 raise ValueError(
                     f"The model's outputs are named {self.head_names_} and the columns of y "

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from course_utils.estimators.inputs import model_inputs
 from course_utils.estimators.routing import suggestion
-from course_utils.training.rows import map_arrays
+from course_utils.training import map_arrays
 
 
 class SplitColumns(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

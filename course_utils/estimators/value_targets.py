@@ -8,7 +8,7 @@ import tensorflow as tf
 from sklearn.utils.validation import check_array
 
 from course_utils.estimators.targets import ColumnTargets
-from course_utils.training.heads import Head
+from course_utils.training import Head
 
 
 class ValueTargets(ColumnTargets):
@@ -24,16 +24,15 @@ class ValueTargets(ColumnTargets):
         return values[:, 0] if self.n_outputs_ == 1 else values
 
     def connect(self, heads: list[Head], as_dict: bool) -> Any:
-        """Check the model's heads against ``y``, and return the loss to use if none was given."""
         self.shapes_ = [[length or 1 for length in head.shape[1:]] for head in heads]
         widths = [math.prod(shape) for shape in self.shapes_]
         self._assign_columns(heads, widths, as_dict)
         for head, width, span in zip(heads, widths, self.spans_, strict=True):
             if width != span.stop - span.start:
                 raise ValueError(f"The output {head.name!r} has {width} units for one column of y.")
-            if head.crossentropy in ("sparse", "one-hot") and width == 1:
+            if width == 1 and head.loss is not None and head.trial.is_blind():
                 raise ValueError(
-                    f"The loss {head.loss_name} is for classes. Use a loss such as 'mse', or "
+                    f"The loss {head.trial.name} is for classes. Use a loss such as 'mse', or "
                     "KerasClassifier."
                 )
         return self.pack(["mse"] * len(heads))

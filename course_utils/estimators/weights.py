@@ -21,9 +21,11 @@ def checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
 
 
 def with_class_weights(
-    class_weight: Any, targets: ClassTargets, y: Any, sample_weight: np.ndarray | None
+    class_weight: Any, targets: object, y: Any, sample_weight: np.ndarray | None
 ) -> np.ndarray:
     """Return a weight for each row, or for each row and output if ``y`` has several."""
+    if not isinstance(targets, ClassTargets):
+        raise ValueError("class_weight needs a classifier, and class labels in y.")
     codes = targets.transform(y).reshape(len(y), -1)
     base = np.ones(len(y)) if sample_weight is None else sample_weight
     settings = _for_each_output(class_weight, targets)

@@ -34,10 +34,10 @@ class Progress(keras.callbacks.Callback):
         self._bar: tqdm | None = None
         self._steps_before = 0
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def _start_bar(self, first_epoch: int) -> tqdm:
         steps = self.params["steps"]
-        self._bar = tqdm(
-            total=steps * self.params["epochs"] if steps else None,
+        return tqdm(
+            total=steps * (self.params["epochs"] - first_epoch) if steps else None,
             unit="step",
             delay=_SECONDS_BEFORE_A_BAR if self._verbose == "auto" else 0,
             mininterval=0.25,
@@ -45,9 +45,10 @@ class Progress(keras.callbacks.Callback):
         )
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        if self._bar is not None:
-            self._steps_before = self._bar.n
-            self._bar.set_description(f"epoch {epoch + 1}/{self.params['epochs']}", refresh=False)
+        if self._bar is None:
+            self._bar = self._start_bar(epoch)
+        self._steps_before = self._bar.n
+        self._bar.set_description(f"epoch {epoch + 1}/{self.params['epochs']}", refresh=False)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if self._bar is not None:

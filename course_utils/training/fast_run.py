@@ -1,128 +1,143 @@
 """Keras's epoch loop and callbacks, around many steps in each call."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from course_utils.training.architecture import scores_rows_independently
 from course_utils.training.callbacks import Progress
-from course_utils.training.heads import overrides
+from course_utils.training.checks import overrides
 from course_utils.training.job import Job, Part
-from course_utils.training.programs import Program
+from course_utils.training.keeping import keep, kept
 from course_utils.training.rows import Rows, arrays_in
-from course_utils.training.traces import traces_of
-from course_utils.training.twins import twin_of
+from course_utils.training.steps import Step
 
-# A twin's compiled loop is likely to serve several folds, so it is worth compiling sooner.
-_EXPECTED_USES_OF_A_TWIN = 5
+Logs = dict[str, Any]
+
+
+def xla_is_allowed(
+    step: Step, *, checked_labels: int = 0, same_draws_as_keras: bool = True
+) -> bool:
+    """On a GPU, Keras has already decided whether a model can use XLA."""
+    return step.xla or (
+        not tf.config.list_logical_devices("GPU")
+        and step.profile.safe_under_xla(
+            checked_labels=checked_labels, same_draws_as_keras=same_draws_as_keras
+        )
+    )
+
+
+class _Pass:
+    """One step of a model, planned for one part of the data."""
+
+    def __init__(self, model: keras.Model, method: str, part: Part, job: Job) -> None:
+        assert part.rows is not None
+        self.rows: Rows = part.rows
+        self._model, self._size = model, min(job.batch_size, self.rows.count)
+        self.compiled_as = getattr(model, "train_function", None), model.metrics[0]
+        # As in Keras, a step knows its batch size unless that varies. Keras then traces the full
+        # batches apart, which shows in how it averages the losses of several outputs.
+        last = full = self.rows.common_size(job.batch_size)
+        if len(arrays_in(part.rows.parts[part.names[1]])) > 1 and model.steps_per_execution == 1:
+            full = self._size
+        steps = kept(model, method) or {}
+        forms = [(self.rows.form(), size, model.jit_compile) for size in (full, last)]
+        for form in [form for form in dict.fromkeys(forms) if form not in steps]:
+            steps[form] = Step(getattr(model, method), self.rows.spec(form[1]), xla=form[2])
+            keep(model, method, steps, training=True)
+        self.step, self._last_step = (steps[form] for form in forms)
+        self._logs_are_metrics = not overrides(model, method, "compute_metrics")
+        allowed = (self.step.xla or not part.has_nan) and xla_is_allowed(
+            self.step,
+            checked_labels=part.checked_labels,
+            same_draws_as_keras=job.seed is None or method == "test_step",
+        )
+        count = job.expected_fits * len(job.epochs) * (self.rows.count // self._size)
+        self._loop = self.step.profile.fastest_loop(count, self._size, xla_allowed=allowed)
+
+    def run(self, order: np.ndarray, report: Callable[[int], None] = lambda _: None) -> Logs:
+        """Take one step for each batch of ``order``, and return the logs that Keras would."""
+        looped = (len(order) - 1) // self._size  # the last may be short, and its logs are wanted
+        batches = order[: looped * self._size].reshape(looped, self._size)
+        for done, _ in self.step.repeat(self.rows, batches, self._loop):
+            report(done)
+        rest = order[batches.size :]
+        logs = (self.step if len(rest) == self._size else self._last_step)(self.rows.take(rest))
+        report(looped + 1)
+        if not self._logs_are_metrics:
+            metrics = self._model.get_metrics_result()
+            logs = metrics if set(metrics) == set(logs) else logs
+        return _plain(logs)
 
 
 class FastRun:
     """One call of ``fit`` on the fast path."""
 
-    def __init__(self, model: keras.Model, job: Job, progress: Progress, share: bool) -> None:
-        self._model, self._job, self._progress = model, job, progress
-        self._optimizer = optimizer = model.optimizer
-        if optimizer and not overrides(model, "train_step") and model.built and not optimizer.built:
-            optimizer.build(model.trainable_variables)  # or the step would be traced twice
-        self._twin = twin_of(model) if share else None
+    def __init__(self, model: keras.Model, job: Job) -> None:
+        self._model, self._job = model, job
         self._passes: dict[str, _Pass] = {}
 
-    def trainee(self) -> AbstractContextManager[keras.Model]:
-        """Lend the model whose steps are run: the twin, unless a callback has recompiled."""
-        if self._twin is None or self._model.optimizer is not self._optimizer:
-            return nullcontext(self._model)
-        return self._twin.standing_in_for(self._model)
-
-    def can_be_traced(self) -> bool:
+    def can_run(self) -> bool:
+        """Trace the steps, and tell whether they can be run as Keras would run them."""
         try:
-            with self.trainee() as trainee:
-                # The step that creates the metrics is traced twice, so the cheaper one goes first.
-                if self._job.validation is not None:
-                    self._pass(trainee, "test_step", self._job.validation)
-                self._pass(trainee, "train_step", self._job.training)
-        except Exception:
-            # The model may need a fixed batch size. If it is at fault, Keras will say how.
+            # The step that creates the metrics is traced twice, so the cheaper one goes first.
+            first = ["test_step"] if self._job.validation and self._model.built else []
+            passes = [self._pass(method) for method in (*first, "train_step")]
+        except Exception:  # if the model is at fault, Keras will say how
             return False
-        return True
+        return not any(each.step.profile.has_hidden_state for each in passes)
 
-    def all_epochs(self, callbacks: list[Any]) -> keras.callbacks.History:
+    def all_epochs(
+        self, callbacks: list[keras.callbacks.Callback], progress: Progress
+    ) -> keras.callbacks.History:
         model, job = self._model, self._job
-        rows = _rows(job.training)
-        params = {"verbose": 0, "epochs": job.epochs, "steps": job.steps(rows)}
+        count = self._pass("train_step").rows.count
+        if any(callback is not progress for callback in callbacks):
+            self._passes.clear()  # Keras traces after the first hooks, which may change a layer
+        params = {"verbose": 0, "epochs": job.epochs.stop, "steps": -(-count // job.batch_size)}
         hooks = keras.callbacks.CallbackList(callbacks, add_history=True, model=model, **params)
         model.stop_training = False
         hooks.on_train_begin()
         logs = None
-        for epoch in range(job.epochs):
+        for epoch in job.epochs:
+            model.reset_metrics()
             hooks.on_epoch_begin(epoch)
-            with self.trainee() as trainee:
-                training = self._pass(trainee, "train_step", job.training)
-                logs = training.run(job.next_order(rows.count), self._report)
-            if job.validation is not None:
+            order = job.order(epoch, count)
+            if model.stop_training:  # Keras notices only after its first call
+                order = order[: job.batch_size * model.steps_per_execution]
+            logs = self._pass("train_step").run(order, lambda n: progress.on_train_batch_end(n - 1))
+            if job.validation:
                 hooks.on_test_begin()
-                with self.trainee() as trainee:
-                    validation = self._pass(trainee, "test_step", job.validation)
-                    scores = validation.run(np.arange(validation.rows.count), lambda steps: None)
+                model.reset_metrics()
+                validation = self._pass("test_step")
+                scores = validation.run(np.arange(validation.rows.count))
                 hooks.on_test_end(scores)
                 logs |= {f"val_{name}": value for name, value in scores.items()}
             hooks.on_epoch_end(epoch, logs)
             if model.stop_training:
                 break
-        if isinstance(model.optimizer, keras.optimizers.Optimizer) and job.epochs:
-            with self.trainee() as trainee:
-                trainee.optimizer.finalize_variable_values(trainee.trainable_weights)
+        if isinstance(model.optimizer, keras.Optimizer) and job.epochs.stop:
+            model.optimizer.finalize_variable_values(model.trainable_weights)
         hooks.on_train_end(logs)
         return model.history
 
-    def _pass(self, trainee: keras.Model, method: str, part: Part) -> "_Pass":
-        """Return the plan for a pass, made anew if a callback has changed the model."""
-        known = self._passes.get(method)
-        if known is None or known.traces is not traces_of(trainee, "train"):
-            uses = _EXPECTED_USES_OF_A_TWIN if self._twin else 1
-            self._passes[method] = _Pass(trainee, method, part, self._job, uses)
+    def _pass(self, method: str) -> _Pass:
+        """Return the plan for a pass, made anew if a callback has compiled the model again."""
+        model, known = self._model, self._passes.get(method)
+        if known is None or known.compiled_as != (model.train_function, model.metrics[0]):
+            part = self._job.parts()[method == "test_step"]
+            self._passes[method] = _Pass(model, method, part, self._job)
         return self._passes[method]
 
-    def _report(self, steps_done: int) -> None:
-        self._progress.on_train_batch_end(steps_done - 1)
 
-
-class _Pass:
-    """How one step goes over one part of the data: its trace, batch size and loop."""
-
-    def __init__(self, model: keras.Model, method: str, part: Part, job: Job, uses: int) -> None:
-        self.rows = rows = _rows(part)
-        # Keras weights each output's logged loss by the batch size that it saw while tracing.
-        fixed_size = job.batch_size if len(arrays_in(rows.data[1])) > 1 else None
-        key = (method, rows.form, fixed_size)
-        self._program = traces_of(model, "train").get(key) or Program(
-            model, method, rows, fixed_size
-        )
-        self.traces = traces_of(model, "train")  # asked again: tracing may have built the model
-        self.traces[key] = self._program
-
-        profile = self._program.profile
-        self._batch_size = job.batch_size
-        if method == "test_step" and fixed_size is None and scores_rows_independently(model):
-            self._batch_size = max(job.batch_size, profile.rows_per_call())
-        # On a GPU, Keras has already decided whether this model can use XLA.
-        xla_allowed = model.jit_compile or (
-            not tf.config.list_logical_devices("GPU")
-            and profile.safe_under_xla(
-                checked_labels=part.checked_labels, same_draws_as_keras=not job.shuffle
-            )
-        )
-        steps = uses * job.epochs * (rows.count // self._batch_size)
-        self._loop = profile.fastest_loop(steps, self._batch_size, xla_allowed=xla_allowed)
-
-    def run(self, order: np.ndarray, on_progress: Callable[[int], None]) -> dict[str, Any]:
-        return self._program.run_epoch(self.rows, order, self._batch_size, self._loop, on_progress)
-
-
-def _rows(part: Part) -> Rows:
-    assert part.rows is not None
-    return part.rows
+def _plain(logs: Logs) -> Logs:
+    plain = {}
+    for name, value in sorted(logs.items()):
+        if isinstance(value, dict):
+            plain.update(_plain(value))
+        else:
+            value = np.asarray(value)
+            plain[name] = float(value) if value.ndim == 0 else value
+    return plain

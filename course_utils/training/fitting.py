@@ -1,32 +1,33 @@
 """``fit``: checks a job, and gives it to the fast path or to Keras."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from course_utils.training.callbacks import Progress, watches_batches
 from course_utils.training.fast_run import FastRun
-from course_utils.training.job import Job
+from course_utils.training.job import Job, Part, needs_keras, traced_heads, whole_number
+from course_utils.training.rows import Nest
 from course_utils.training.through_keras import fit_through_keras
-from course_utils.training.traces import needs_keras, traces_of
 
 
 def fit(
     model: keras.Model,
-    x: Any,
-    y: Any = None,
+    x: Nest,
+    y: Nest = None,
     *,
     epochs: int = 1,
     batch_size: int = 32,
-    sample_weight: Any = None,
-    validation_data: Any = None,
+    sample_weight: Nest = None,
+    validation_data: Nest = None,
     shuffle: bool = True,
     callbacks: Sequence[keras.callbacks.Callback] | None = None,
     seed: int | None = None,
     verbose: int | str = "auto",
+    initial_epoch: int = 0,
+    expected_fits: int = 1,
 ) -> keras.callbacks.History:
     """Train a compiled Keras model as ``model.fit`` would, with less time between the steps.
 
@@ -39,12 +40,15 @@ def fit(
         A compiled model. It is trained in place.
     x, y, sample_weight
         Arrays, or lists or dicts of arrays. ``x`` may instead be a dataset that yields all three.
-    epochs, batch_size, validation_data, shuffle, callbacks
+    epochs, batch_size, validation_data, shuffle, callbacks, initial_epoch
         As for ``model.fit``.
     seed
         Fixes the order of the rows. Without it, NumPy's global generator decides.
     verbose
         "auto" shows one progress bar once a run has taken two seconds, 1 always, and 0 never.
+    expected_fits
+        How many times you expect to train a model like this one, as in a search. They share their
+        compiled code, so compiling repays sooner.
 
     Returns
     -------
@@ -53,8 +57,8 @@ def fit(
     Raises
     ------
     ValueError
-        Before any weight moves, if the model is not compiled, the data is empty, its lengths
-        differ, or a label is outside the range of its output.
+        If the model is not compiled, the data is empty, its lengths differ, it holds NaN, or a
+        label is outside the range of its output. The weights are then as they were.
 
     Examples
     --------
@@ -66,44 +70,59 @@ def fit(
     >>> history.history["accuracy"][-1] > 0.9
     True
     """
+    if not isinstance(model, keras.Model):
+        raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
+    if not model.compiled:
+        raise ValueError("The model is not compiled. Call model.compile(optimizer, loss) first.")
+    held_out = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
+    if not 1 <= len(held_out) <= 3:
+        raise ValueError("validation_data must be (x, y) or (x, y, sample_weight).")
+    if shuffle and seed is None:  # keras.utils.set_random_seed seeds this generator
+        seed = int(np.random.randint(2**31 - 1))
     job = Job(
-        model,
-        x,
-        y,
-        epochs=epochs,
-        batch_size=batch_size,
-        sample_weight=sample_weight,
-        validation_data=validation_data,
-        shuffle=shuffle,
-        seed=seed,
+        training=Part(model, (x, y, sample_weight)),
+        validation=None if validation_data is None else Part(model, held_out, "validation "),
+        epochs=range(
+            whole_number("initial_epoch", initial_epoch, lowest=0),
+            whole_number("epochs", epochs, lowest=0),
+        ),
+        batch_size=whole_number("batch_size", batch_size, lowest=1),
+        seed=seed if shuffle else None,
+        expected_fits=whole_number("expected_fits", expected_fits, lowest=1),
     )
-    return run_job(model, job, callbacks, verbose)
-
-
-def run_job(
-    model: keras.Model, job: Job, callbacks: Any, verbose: int | str, *, share: bool = False
-) -> keras.callbacks.History:
-    """Train. With ``share``, models of one architecture use one set of compiled functions."""
-    callbacks = tf.nest.flatten(callbacks or [])
+    _build_and_check(model, job)
     progress = Progress(verbose)
-    reporters = [progress] if verbose else []
+    listed = tf.nest.flatten(callbacks or [])
+    fast = _suits_fast_path(model, job, listed)
+    listed += [progress] if verbose else []
     try:
-        if _can_run_fast(model, job, callbacks):
-            run = FastRun(model, job, progress, share)
-            # With no callback to look at the model in between, a twin is held for the whole run.
-            with nullcontext() if callbacks else run.trainee():
-                if run.can_be_traced():
-                    return run.all_epochs(callbacks + reporters)
-        traces_of(model, "train")  # makes Keras, too, trace again if layers were frozen
-        return fit_through_keras(model, job, callbacks + reporters)
+        if fast and (run := FastRun(model, job)).can_run():
+            return run.all_epochs(listed, progress)
+        return fit_through_keras(model, job, listed)
     finally:
         progress.close()
 
 
-def _can_run_fast(model: keras.Model, job: Job, callbacks: list[Any]) -> bool:
-    parts = [part for part in (job.training, job.validation) if part is not None]
+def _build_and_check(model: keras.Model, job: Job) -> None:
+    rows = next((part.rows for part in job.parts() if part.rows), None)
+    if rows is None:
+        return
+    spec = rows.spec(rows.common_size(job.batch_size))
+    # A model that trains on a stream must be built for the stream's batches.
+    heads = traced_heads(model, spec) if job.training.rows or model.built else []
+    if heads and model.optimizer and not model.optimizer.built and model.trainable_weights:
+        with model.distribute_strategy.scope():
+            model.optimizer.build(model.trainable_weights)  # or the step would be traced twice
+    for part in job.parts():
+        part.check(model, heads, job.batch_size)
+
+
+def _suits_fast_path(
+    model: keras.Model, job: Job, callbacks: list[keras.callbacks.Callback]
+) -> bool:
     return (
-        all(part.rows is not None and part.rows.are_numbers() for part in parts)
+        all(part.rows and part.rows.dense for part in job.parts())
         and not any(map(watches_batches, callbacks))
         and not needs_keras(model, "fit", "evaluate", "make_train_function", "make_test_function")
+        and not (keras.config.max_epochs() or keras.config.max_steps_per_epoch())
     )

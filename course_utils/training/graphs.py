@@ -1,92 +1,148 @@
-"""Reading a traced step to decide how to run it."""
+"""Reading a traced step: whether it is the same as another, and how it may be run."""
 
+import hashlib
 import math
 from enum import Enum
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
+Trace: TypeAlias = tf.types.experimental.ConcreteFunction
+
 # On a CPU these are up to fifteen times slower in an XLA loop than in TensorFlow's own kernels.
 _SLOW_UNDER_XLA = ("Conv", "DepthwiseConv", "MaxPool", "AvgPool", "Resize", "ImageProjective")
-# XLA drops these, or cannot run them.
-_LOST_UNDER_XLA = ("Assert", "CheckNumerics", "Print", "PyFunc", "EagerPyFunc")
-# XLA ignores the seed of these, so a run could not be repeated.
-_UNSEEDED_UNDER_XLA = ("Random", "TruncatedNormal", "Multinomial")
+# XLA drops the first three, and where the others raise an error it goes on with a wrong number.
+_UNSAFE_UNDER_XLA = ("Assert", "CheckNumerics", "Print", "ResourceGather", "Where", "Unique")
+_INDEXING = ("Gather", "Scatter", "Segment")
+# Stateful operations that keep nothing from one call to the next, or only pass on to a function.
+_KEEP_NOTHING = ("Assert", "PrintV2", "CheckNumerics", "If", "While", "StatefulPartitionedCall")
+# Attributes that hold a name: of the node to run beside, or of a gradient that is already traced.
+_LABELS = ("_class", "_gradient_op_type", "forward_function_name", "backward_function_name")
 # Past this many numbers in a step, arithmetic dwarfs overhead and oneDNN does it as fast.
 _LARGEST_XLA_STEP = 60_000_000
 # Steps after which each loop has earned back the time to compile it, for a small model.
-_STEPS_TO_REPAY_GRAPH, _STEPS_TO_REPAY_XLA = 500, 3000
+_STEPS_TO_REPAY_GRAPH, _STEPS_TO_REPAY_XLA = 300, 3000
 # XLA saves about as much on this many numbers, by fusing, as on the overhead of one operation.
 _NUMBERS_PER_OPERATION = 5000
 # Its operations are compiled once and run at every time step, so compiling repays sooner.
 _GAIN_FROM_A_RECURRENT_LAYER = 8
-# Summed over every tensor in a graph: few calls, yet each one's work stays near the cache.
-_NUMBERS_PER_CALL = 8_000_000
-_FEWEST_ROWS_PER_CALL = 32
 
 
 class Loop(Enum):
     """What repeats the step."""
 
-    PYTHON = "python"
-    GRAPH = "graph"
-    XLA = "xla"
+    PYTHON = "one call a step"
+    GRAPH = "a loop in a graph"
+    XLA = "a loop compiled by XLA"
 
 
-class StepProfile:
+def fingerprint(trace: Trace) -> bytes:
+    """Return a digest of all that a trace computes. Only its names are left out."""
+    library = {body.signature.name: body for body in trace.graph.as_graph_def().library.function}
+    variables = {id(variable.handle): variable.shape for variable in trace.variables}
+    shapes = [tensor.shape for tensor in trace.inputs]
+    shapes += [variables.get(id(tensor)) for tensor in trace.captured_inputs]
+    return _digest(trace.function_def, library) + hashlib.sha256(repr(shapes).encode()).digest()
+
+
+def _digest(original: Any, library: dict[str, Any]) -> bytes:
+    """Hash a ``FunctionDef``, with positions for names and digests for the functions it calls."""
+    function = type(original)()
+    function.CopyFrom(original)
+    signature = function.signature
+    named = [*signature.input_arg, *function.node_def]
+    positions = {part.name: str(position) for position, part in enumerate(named)}
+
+    def numbered(edge: str) -> str:
+        name, colon, output = edge.lstrip("^").partition(":")
+        return "^" * edge.startswith("^") + positions[name] + colon + output
+
+    results = [numbered(function.ret[result.name]) for result in signature.output_arg]
+    results += sorted(map(numbered, function.control_ret.values()))
+    for node in function.node_def:
+        edges = list(map(numbered, node.input))
+        node.input[:] = [e for e in edges if e[0] != "^"] + sorted(e for e in edges if e[0] == "^")
+        node.ClearField("experimental_debug_info")
+        for name in _LABELS:
+            node.attr.pop(name, None)
+        for value in node.attr.values() if library else ():
+            for called in [value.func] if value.HasField("func") else value.list.func:
+                called.name = _digest(library[called.name], library).hex()
+    for part in (signature, *signature.output_arg, *named):
+        part.name = ""
+    for field in ("ret", "control_ret", "arg_attr"):
+        function.ClearField(field)
+    signature.ClearField("control_output")
+    return hashlib.sha256(
+        function.SerializeToString(deterministic=True) + repr(results).encode()
+    ).digest()
+
+
+class Profile:
     """What a traced step is made of."""
 
-    def __init__(self, step: tf.types.experimental.ConcreteFunction) -> None:
-        graph = step.graph.as_graph_def()
-        bodies = [graph.node, *(nested.node_def for nested in graph.library.function)]
+    def __init__(self, trace: Trace) -> None:
+        graph = trace.graph.as_graph_def()
+        bodies = [graph.node, *(body.node_def for body in graph.library.function)]
         nodes = [node for body in bodies for node in body]
         self._operations = [node.op for node in nodes]
-        self._looks_up_rows = any(
-            node.op == "ResourceGather"
-            or (node.op == "GatherV2" and tf.as_dtype(node.attr["Tparams"].type).is_floating)
+        makers = {node.name: node.op for node in nodes}
+        # Picking from a shape, or at fixed places, is arithmetic that cannot go out of range.
+        self._indexes_by_data = any(
+            any(word in node.op for word in _INDEXING)
+            and makers.get(node.input[0].partition(":")[0]) != "Shape"
+            and makers.get(node.input[1].partition(":")[0]) != "Const"
             for node in nodes
         )
-        self._shapes = [
-            tuple(tensor.shape)
-            for operation in step.graph.get_operations()
-            for tensor in operation.outputs
-            if tensor.shape.rank
-        ]
-
-    def numbers(self, rows: int, other_unknown: int = 1) -> int:
-        """Estimate how many numbers all of the step's tensors hold for a batch of ``rows``."""
-        return sum(
-            math.prod(
-                length if length is not None else other_unknown if axis else rows
-                for axis, length in enumerate(shape)
-            )
-            for shape in self._shapes
+        #: Whether no output's length can depend on the values in a batch.
+        self.keeps_rows = not any(name.startswith(("Where", "Unique")) for name in self._operations)
+        #: Whether the step looks for NaN itself, and so may be given one.
+        self.tests_for_nan = any(
+            node.op in ("IsNan", "IsFinite")
+            or (node.op in ("Equal", "NotEqual") and node.input[0] == node.input[1])
+            for node in nodes
         )
-
-    def rows_per_call(self, other_unknown: int = 1) -> int:
-        """Return how many rows to send through at once, where the batch size is ours to choose."""
-        each = max(1, self.numbers(2, other_unknown) - self.numbers(1, other_unknown))
-        return max(_FEWEST_ROWS_PER_CALL, _NUMBERS_PER_CALL // each)
+        #: Whether it calls Python, or has state outside any variable, as ``tf.random`` has.
+        self.has_hidden_state = any(
+            _has_hidden_state(trace.graph, op) for op in set(self._operations)
+        )
+        tensors = [tensor for step in trace.graph.get_operations() for tensor in step.outputs]
+        self._shapes = [tensor.shape.as_list() for tensor in tensors if tensor.shape.rank]
 
     def safe_under_xla(self, *, checked_labels: int, same_draws_as_keras: bool) -> bool:
         """Tell whether XLA would give this step's results and raise its errors."""
-        unsafe: tuple[str, ...] = _LOST_UNDER_XLA + _UNSEEDED_UNDER_XLA
+        unsafe: tuple[str, ...] = _UNSAFE_UNDER_XLA
         if same_draws_as_keras:
             unsafe += ("StatelessRandom", "StatelessTruncated")  # XLA has its own generator
         return (
             not any(name.startswith(unsafe) for name in self._operations)
-            and not self._looks_up_rows  # XLA clamps a bad index into an embedding, silently
+            and not self._indexes_by_data
             and self._operations.count("SparseSoftmaxCrossEntropyWithLogits") <= checked_labels
         )
 
     def fastest_loop(self, steps: int, batch_size: int, *, xla_allowed: bool) -> Loop:
-        """Choose from the job alone, never from a timing, so that one seed gives one result."""
-        numbers = self.numbers(batch_size)
+        """Choose from the job alone, never from a timing or the cache: one seed, one result."""
+        if self.has_hidden_state:  # each compiled copy would have a state of its own
+            return Loop.PYTHON
+        numbers = sum(
+            math.prod([shape[0] or batch_size, *filter(None, shape[1:])]) for shape in self._shapes
+        )
         gain = 1 + numbers / _NUMBERS_PER_OPERATION / len(self._operations)
         if any(name.endswith("While") for name in self._operations):
             gain *= _GAIN_FROM_A_RECURRENT_LAYER
-        slow = numbers > _LARGEST_XLA_STEP or any(
-            name.startswith(_SLOW_UNDER_XLA) for name in self._operations
-        )
-        if xla_allowed and not slow and steps * gain >= _STEPS_TO_REPAY_XLA:
+        slow = any(name.startswith(_SLOW_UNDER_XLA) for name in self._operations)
+        if (
+            xla_allowed
+            and not slow
+            and numbers <= _LARGEST_XLA_STEP
+            and steps * gain >= _STEPS_TO_REPAY_XLA
+        ):
             return Loop.XLA
         return Loop.GRAPH if steps >= _STEPS_TO_REPAY_GRAPH else Loop.PYTHON
+
+
+def _has_hidden_state(graph: tf.Graph, operation: str) -> bool:
+    definition = graph.op_def_for_type(operation)
+    on_a_resource = any(part.type == tf.resource.as_datatype_enum for part in definition.input_arg)
+    stateful = definition.is_stateful and not on_a_resource and operation not in _KEEP_NOTHING
+    return stateful or "PyFunc" in operation

@@ -1,85 +1,113 @@
 """A request to train, checked before any weight moves."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
-from course_utils.training.heads import check_labels
-from course_utils.training.rows import Rows, float_type, in_memory, map_arrays
+from course_utils.training.checks import check_labels, overrides, refuse_nan, values_of
+from course_utils.training.outputs import Head, heads_of, trace_forward
+from course_utils.training.rows import Nest, Rows, arrays_in, float_type, in_memory, map_arrays
 
 
 class Part:
-    """Training or validation data: as it was given, and as rows if it is in memory."""
+    """Training or validation data: ``rows`` if it is in memory, and otherwise a ``stream``."""
 
-    def __init__(self, model: keras.Model, given: Sequence[Any], prefix: str = "") -> None:
-        x, y, weights = self.given = (*given, None, None)[:3]
-        self.rows, self.checked_labels = None, 0
-        if not in_memory(self.given):
-            if not in_memory(x) and (y is not None or weights is not None):
+    def __init__(self, model: keras.Model, given: Sequence[Nest], prefix: str = "") -> None:
+        x, y, weights = (*given, None, None)[:3]
+        self.names = [f"{prefix}{name}" for name in ("x", "y", "sample_weight")]
+        self.stream, self.rows, self.checked_labels, self.has_nan = x, None, 0, False
+        if not in_memory(x):
+            if y is not None or weights is not None:
                 raise ValueError(
                     f"{prefix}x is a {type(x).__name__}, which must yield its own targets and "
                     "weights. Pass None for y and sample_weight."
                 )
             return
-        names = [f"{prefix}{name}" for name in ("x", "y", "sample_weight")]
-        self.rows = Rows(dict(zip(names, self.given, strict=True)), float_type(model))
-        x, y, weights = self.rows.data
-        if isinstance(y, tuple | dict) and isinstance(weights, np.ndarray):
-            self.rows.data = x, y, map_arrays(lambda _: weights, y)  # shared by all the outputs
-        self.checked_labels = check_labels(model, self.rows, names[1])
+        if y is None and arrays_in(getattr(model, "loss", None)) and has_plain_step(model):
+            raise ValueError(f"{prefix}y is missing, and the model's loss needs targets.")
+        parts = dict(zip(self.names, (x, y, weights), strict=True))
+        self.rows = Rows(parts, float_type(model))
+        x, y, weights = self.rows.parts.values()
+        if isinstance(y, tuple | dict) and isinstance(weights, np.ndarray):  # for every output
+            shared = x, y, map_arrays(lambda _: weights, y)
+            self.rows = Rows(dict(zip(self.names, shared, strict=True)), float_type(model))
+
+    def check(self, model: keras.Model, heads: list[Head], batch_size: int) -> None:
+        """Refuse a NaN or a bad label, if the data is in memory."""
+        if self.rows is None:
+            return
+        spec = self.rows.spec(self.rows.common_size(batch_size))
+        if isinstance(spec, tuple) and len(spec) > 1:
+            labels = self.rows.parts[self.names[1]]
+            self.checked_labels = check_labels(heads, spec[1], labels, self.names[1])
+        for name, part in self.rows.parts.items():
+            floats = [
+                a for a in map(np.asarray, map(values_of, arrays_in(part))) if a.dtype.kind == "f"
+            ]
+            if any(np.isnan(array.min(initial=0)) for array in floats):
+                if name == self.names[1] and self.checked_labels:
+                    name += " has the label nan: it"
+                refuse_nan(model, spec, name)
+                self.has_nan = True
 
 
+@dataclass
 class Job:
     """Everything that ``fit`` was asked, in one form."""
 
-    def __init__(
-        self,
-        model: keras.Model,
-        x: Any,
-        y: Any,
-        *,
-        epochs: int,
-        batch_size: int,
-        sample_weight: Any,
-        validation_data: Any,
-        shuffle: bool,
-        seed: int | None,
-    ) -> None:
-        if not isinstance(model, keras.Model):
-            raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
-        if not model.compiled:
-            raise ValueError(
-                "The model is not compiled. Call model.compile(optimizer, loss) first."
-            )
-        self.epochs = whole_number("epochs", epochs, lowest=0)
-        self.batch_size = whole_number("batch_size", batch_size, lowest=1)
-        self.shuffle = shuffle
-        self.training = Part(model, (x, y, sample_weight))
-        self.validation = None
-        if validation_data is not None:
-            given = (
-                validation_data if isinstance(validation_data, tuple | list) else [validation_data]
-            )
-            if not 1 <= len(given) <= 3:
-                raise ValueError("validation_data must be (x, y) or (x, y, sample_weight).")
-            self.validation = Part(model, given, "validation ")
-        # With no seed, NumPy's global generator decides, which keras.utils.set_random_seed seeds.
-        self._generator = np.random.default_rng(
-            np.random.randint(2**31 - 1) if seed is None and shuffle else seed
-        )
+    training: Part
+    validation: Part | None
+    epochs: range
+    batch_size: int
+    #: Decides the order of the rows. None leaves them as they are.
+    seed: int | None
+    expected_fits: int
 
-    def next_order(self, count: int) -> np.ndarray:
-        """Return the order of the training rows for one more epoch."""
-        return self._generator.permutation(count) if self.shuffle else np.arange(count)
+    def parts(self) -> list[Part]:
+        return [self.training, self.validation] if self.validation else [self.training]
 
-    def steps(self, rows: Rows) -> int:
-        return -(-rows.count // self.batch_size)
+    def order(self, epoch: int, count: int) -> np.ndarray:
+        """Return an epoch's order of rows, which is the same whether or not the run was resumed."""
+        if self.seed is None:
+            return np.arange(count)
+        return np.random.default_rng([self.seed, epoch]).permutation(count)
 
 
-def whole_number(name: str, value: Any, *, lowest: int) -> int:
+def needs_keras(model: keras.Model, *replaced_methods: str) -> bool:
+    """Tell whether the model asks for something that only Keras's own loops do."""
+    return (
+        model.run_eagerly
+        or tf.config.functions_run_eagerly()
+        or tf.distribute.has_strategy()
+        or model.distribute_strategy is not tf.distribute.get_strategy()
+        or overrides(model, *replaced_methods)
+    )
+
+
+def has_plain_step(model: keras.Model) -> bool:
+    """Tell whether ``x`` goes to the model, and ``y`` and its output to the loss."""
+    return not overrides(model, "train_step", "compute_loss")
+
+
+def traced_heads(model: keras.Model, spec: Nest) -> list[Head]:
+    """Build the model for batches like ``spec``, and return its heads, if they can be traced."""
+    if not has_plain_step(model):
+        return []
+    x = keras.utils.unpack_x_y_sample_weight(spec)[0]
+    alone = model.distribute_strategy.num_replicas_in_sync == 1
+    try:
+        with model.distribute_strategy.scope():
+            return heads_of(model, trace_forward(model, x, training=alone).structured_outputs)
+    except Exception:  # if the model or the data is at fault, Keras will say how
+        return []
+
+
+def whole_number(name: str, value: object, *, lowest: int) -> int:
+    """Return ``value`` as an ``int``, or say why it will not do."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < lowest:
         raise ValueError(f"{name} must be a whole number, {lowest} or more, and is {value!r}.")
     return int(value)

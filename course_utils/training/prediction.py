@@ -1,26 +1,24 @@
-"""``predict``: a model's own ``predict_step``, on as many rows at once as memory allows."""
+"""``predict``: a model's own ``predict_step`` on Keras's batches, many in each call."""
 
-from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from course_utils.training.graphs import StepProfile
-from course_utils.training.rows import Rows, arrays_in, float_type, in_memory
-from course_utils.training.traces import needs_keras, traces_of
-from course_utils.training.twins import twin_of
+from course_utils.training.fast_run import xla_is_allowed
+from course_utils.training.graphs import Loop
+from course_utils.training.job import needs_keras, whole_number
+from course_utils.training.keeping import keep, kept
+from course_utils.training.rows import Nest, Rows, float_type, in_memory
+from course_utils.training.steps import Step, log
 
-# A fold of a search predicts once or twice, which would not repay a trace of its own.
-_CALLS_ON_A_TWIN = 3
+_MOST_FORMS = 256
 
 
-def predict(model: keras.Model, x: Any) -> Any:
-    """Return what ``model.predict(x)`` would, without its cost for each call and each batch.
-
-    Rows go through the model in chunks sized to keep memory bounded, so a row's output must not
-    depend on the other rows in its batch. That holds for every built-in layer.
+def predict(model: keras.Model, x: Nest, *, batch_size: int = 32) -> Nest:
+    """Return what ``model.predict`` would, without its cost for each call and each batch.
 
     Parameters
     ----------
@@ -28,6 +26,8 @@ def predict(model: keras.Model, x: Any) -> Any:
         Any Keras model, compiled or not.
     x
         An array, a list or dict of arrays, or a dataset.
+    batch_size
+        The number of rows that the model sees at once, as for ``model.predict``.
 
     Returns
     -------
@@ -41,67 +41,96 @@ def predict(model: keras.Model, x: Any) -> Any:
     """
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
-    forward = traces_of(model, "predict").get("forward") or _Forward(model)
-    floats = float_type(model)
-    parts: list[Any] = []
-    if in_memory(x):
-        batches: Iterable[Rows] = [rows := Rows({"x": x}, floats)]
-        x = rows.data[0]
-    elif isinstance(x, tf.data.Dataset):
-        batches = (Rows({"x": keras.utils.unpack_x_y_sample_weight(b)[0]}, floats) for b in x)
-    else:
-        return model.predict(x, verbose=0)
-    if needs_keras(model, "predict", "make_predict_function"):
-        return model.predict(x, verbose=0)
-    for rows in batches:
-        if rows.are_sparse() or not forward.can_trace(rows):
-            return model.predict(x, verbose=0)
-        parts += forward.run(rows)
+    batch_size = whole_number("batch_size", batch_size, lowest=1)
+    steps: dict[str, Step]
+    floats, steps = kept(model, "predict") or (float_type(model), {})
+    rows = Rows({"x": x}, floats) if in_memory(x) else None
+    parts = None
+    if not needs_keras(model, "predict", "make_predict_function"):
+        if rows is not None:
+            step = steps.get(rows.form()) or _new_step(
+                model, steps, rows.form(), rows.spec(None), rows.spec(rows.common_size(batch_size))
+            )
+            parts = step and _on_rows(step, rows, batch_size)
+        elif isinstance(x, tf.data.Dataset) and model.built:
+            step = steps.get(repr(x.element_spec)) or _new_step(
+                model, steps, repr(x.element_spec), x.element_spec
+            )
+            parts = step and [step(batch) for batch in x]
+    if parts is None:
+        return _through_keras(model, x if rows is None else rows.parts["x"], batch_size)
     if not parts:
         raise ValueError("x is empty: there are no rows.")
-    traces_of(model, "predict")["forward"] = forward  # tracing may have built the model
-    return tf.nest.map_structure(_joined, *parts)
+    return (
+        _joined(*parts)
+        if isinstance(parts[0], tf.Tensor)
+        else tf.nest.map_structure(_joined, *parts)
+    )
 
 
-def predict_sharing(model: keras.Model, x: Any) -> Any:
-    """Predict, at first with the trace that other models of this architecture use."""
-    traces = traces_of(model, "predict")
-    traces["calls"] = traces.get("calls", 0) + 1
-    twin = twin_of(model, create=False) if traces["calls"] <= _CALLS_ON_A_TWIN else None
-    if twin is None:
-        return predict(model, x)
-    with twin.standing_in_for(model, training=False) as stand_in:
-        return predict(stand_in, x)
+def _new_step(
+    model: keras.Model, steps: dict[str, Step], form: str, spec: Nest, first: Nest = None
+) -> Step | None:
+    """Trace for any number of rows, or return None if only Keras can serve."""
+    try:
+        if not model.built:
+            Step(model.predict_step, first, xla=False)  # a stateful layer is built for its batch
+        wider = _widened(spec, next(reversed(steps.values())).spec) if steps else spec
+        step = next((known for known in steps.values() if known.spec == wider), None)
+        with suppress(Exception):  # the model may need each length to be known
+            step = step or Step(model.predict_step, wider, xla=model.jit_compile)
+        step = step or Step(model.predict_step, spec, xla=model.jit_compile)
+    except Exception:  # it may need a fixed batch size. If it is at fault, Keras will say how
+        return None
+    steps = {form: step} if len(steps) >= _MOST_FORMS else steps | {form: step}
+    keep(model, "predict", (float_type(model), steps), training=False)
+    return step
 
 
-class _Forward:
-    """``predict_step`` traced for any number of rows."""
-
-    def __init__(self, model: keras.Model) -> None:
-        self._function = tf.function(
-            lambda batch: model.predict_step(batch), autograph=False, reduce_retracing=True
+def _widened(spec: Nest, earlier: Nest) -> Nest:
+    """Leave open the lengths that have varied, as Keras does, so that they need no new traces."""
+    try:
+        return tf.nest.map_structure(
+            lambda a, b: a.most_specific_common_supertype([b]) or a, spec, earlier
         )
-        self._traces: dict[str, tuple[Any, int]] = {}
-
-    def can_trace(self, rows: Rows) -> bool:
-        if rows.form not in self._traces:
-            try:
-                trace = self._function.get_concrete_function(rows.spec(None))
-            except Exception:
-                # The model may need a fixed batch size. If it is at fault, Keras will say how.
-                return False
-            longest = max(_longest_axis(array) for array in arrays_in(rows.data))
-            self._traces[rows.form] = trace, StepProfile(trace).rows_per_call(longest)
-        return True
-
-    def run(self, rows: Rows) -> list[Any]:
-        trace, chunk = self._traces[rows.form]
-        return [trace(rows.take(slice(at, at + chunk))) for at in range(0, rows.count, chunk)]
+    except (TypeError, ValueError, AttributeError):  # they differ in more than lengths
+        return spec
 
 
-def _longest_axis(array: Any) -> int:
-    shape = array.bounding_shape().numpy() if isinstance(array, tf.RaggedTensor) else array.shape
-    return int(max([1, *shape[1:]]))
+def _on_rows(step: Step, rows: Rows, size: int) -> list[Nest]:
+    looped = (rows.count - 1) // size
+    parts: list[Nest] = []
+    if looped:
+        batches = np.arange(looped * size).reshape(looped, size)
+        parts.append(step(rows.take(batches[0])))
+        loop = Loop.PYTHON
+        # A loop stores its outputs in advance, so it must know their shapes.
+        outputs = zip(
+            tf.nest.flatten(step.trace.structured_outputs), tf.nest.flatten(parts[0]), strict=True
+        )
+        if (
+            rows.dense
+            and step.profile.keeps_rows
+            and all(
+                isinstance(traced, tf.Tensor)
+                and traced.shape.rank
+                and [size, *traced.shape[1:]] == real.shape.as_list()
+                for traced, real in outputs
+            )
+            and all(spec.shape[1:].is_fully_defined() for spec in tf.nest.flatten(step.spec))
+        ):
+            loop = step.profile.fastest_loop(looped, size, xla_allowed=xla_is_allowed(step))
+        parts += [outputs for _, outputs in step.repeat(rows, batches[1:], loop, collect=True)]
+    return [*parts, step(rows.take(slice(looped * size, None)))]
+
+
+def _through_keras(model: keras.Model, x: Nest, batch_size: int) -> Nest:
+    log.debug("%s ran by %s", "predict_step", "Keras")
+    if kept(model, "keras predict") is not model.predict_function:
+        model.make_predict_function(force=True)
+    outputs = model.predict(x, batch_size=batch_size, verbose=0)
+    keep(model, "keras predict", model.predict_function, training=False)
+    return outputs
 
 
 def _joined(*parts: Any) -> Any:
@@ -109,6 +138,11 @@ def _joined(*parts: Any) -> Any:
         return None
     if isinstance(parts[0], tf.RaggedTensor):
         return tf.concat(parts, axis=0)
-    if len({tuple(part.shape[1:]) for part in parts}) > 1:  # batches padded to their own lengths
-        return tf.concat([tf.RaggedTensor.from_tensor(part) for part in parts], axis=0)
-    return np.concatenate(parts) if len(parts) > 1 else parts[0].numpy()
+    if isinstance(parts[0], tf.SparseTensor):
+        return tf.sparse.concat(0, list(parts))
+    arrays = [part if isinstance(part, np.ndarray) else part.numpy() for part in parts]
+    if len(arrays) == 1:
+        return arrays[0]
+    if len({np.shape(array)[1:] for array in arrays}) > 1:  # batches padded to their own lengths
+        return tf.concat([tf.RaggedTensor.from_tensor(array) for array in arrays], axis=0)
+    return np.concatenate(arrays) if np.ndim(arrays[0]) else np.stack(arrays)

@@ -1,7 +1,7 @@
 """Data that is held in memory and can be picked by row."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -9,12 +9,15 @@ import pandas as pd
 import tensorflow as tf
 from scipy import sparse
 
+#: An array or tensor, or tuples and dicts of them, in the structure that a model takes or gives.
+Nest: TypeAlias = Any
+
 _IN_MEMORY = (np.ndarray, pd.DataFrame, pd.Series, tf.Tensor, tf.RaggedTensor, tf.SparseTensor)
 
 
-def in_memory(data: Any) -> bool:
+def in_memory(data: Nest) -> bool:
     """Tell arrays, alone or nested, from streams such as a dataset or a generator."""
-    return all(
+    return isinstance(data, np.ndarray) or all(
         leaf is None or isinstance(leaf, _IN_MEMORY) or np.isscalar(leaf) or sparse.issparse(leaf)
         for leaf in tf.nest.flatten(data)
     )
@@ -26,7 +29,7 @@ def float_type(model: keras.Model) -> str:
     return "float64" if precise else keras.config.floatx()
 
 
-def map_arrays(function: Any, data: Any) -> Any:
+def map_arrays(function: Callable[[Any], Any], data: Nest) -> Nest:
     """Apply ``function`` to each array in a nest, leaving ``None`` as it is."""
     if isinstance(data, dict):
         return {key: map_arrays(function, value) for key, value in data.items()}
@@ -35,99 +38,109 @@ def map_arrays(function: Any, data: Any) -> Any:
     return None if data is None else function(data)
 
 
-def arrays_in(data: Any) -> list[Any]:
+def arrays_in(data: Nest) -> list[Any]:
     return [leaf for leaf in tf.nest.flatten(data) if leaf is not None]
 
 
-def as_keras_packs(batch: tuple[Any, Any, Any]) -> Any:
-    """Give ``(x, y, sample_weight)`` the form that a step receives from Keras."""
-    x, y, weights = batch
-    if y is None and weights is None:
-        return (x,) if isinstance(x, tuple) else x
-    return (x, y) if weights is None else batch
+def as_array(data: Any) -> Any:
+    """Return a NumPy array, unless ``data`` is ragged or sparse."""
+    if isinstance(data, tf.RaggedTensor | tf.SparseTensor):
+        return data
+    if isinstance(data, pd.Series | pd.DataFrame):
+        data = pd.DataFrame(data).infer_objects()
+        # Nullable and mixed columns come out as objects, and floats would round a large id.
+        kinds = [getattr(kind, "numpy_dtype", kind) for kind in data.dtypes]
+        if kinds and all(kind.kind in "biuf" for kind in kinds):
+            gaps = data.isna().to_numpy().any()
+            data = (
+                data.to_numpy(float, na_value=np.nan)
+                if gaps
+                else data.astype(np.result_type(*kinds))
+            )
+    elif sparse.issparse(data):
+        cells = data.tocoo()
+        places = np.column_stack([cells.row, cells.col])
+        return tf.sparse.reorder(tf.SparseTensor(places, cells.data, cells.shape))
+    array = np.asarray(data)
+    if array.dtype == object and array.size and not isinstance(array.flat[0], str | bytes):
+        array = np.array(array.tolist())
+        array = array.astype(float) if array.dtype == object else array
+    # Picking rows from column-major data, as a frame gives it, is several times slower.
+    return np.ascontiguousarray(array) if array.ndim else array
 
 
 class Rows:
-    """A nest of arrays of one length, in the form in which Keras would hand them to a model."""
+    """Arrays of one length. ``data`` has the form in which Keras hands a batch to a step."""
 
-    def __init__(self, parts: dict[str, Any], floats: str) -> None:
-        parts = {name: _as_arrays(part) for name, part in parts.items()}
-        self.count = _common_length(parts)
-        self.data = tuple(parts.values())
-        self._floats = floats
+    def __init__(self, parts: dict[str, Nest], floats: str) -> None:
+        self.parts = {name: _as_arrays(part) for name, part in parts.items()}
+        self.count = _common_length(self.parts)
+        self.data = keras.utils.pack_x_y_sample_weight(*self.parts.values())
+        self._floats = tf.as_dtype(floats)
+        self.arrays = arrays_in(self.data)
+        #: Whether every array is a dense one of numbers.
+        self.dense = all(isinstance(a, np.ndarray) and a.dtype.kind in "biuf" for a in self.arrays)
 
-    def are_numbers(self) -> bool:
-        """Tell whether every array is a dense one of numbers."""
-        return all(
-            isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
-            for array in arrays_in(self.data)
-        )
-
-    def are_sparse(self) -> bool:
-        """Tell whether any array is sparse, which Keras alone knows how to batch."""
-        return any(
-            sparse.issparse(array) or isinstance(array, tf.SparseTensor)
-            for array in arrays_in(self.data)
-        )
-
-    @cached_property
-    def bytes_each(self) -> int:
-        """Return the size of one row of dense numbers."""
-        return sum(array[:1].size * self._type(array).size for array in arrays_in(self.data))
-
-    @cached_property
     def form(self) -> str:
-        """What a traced function depends on: the nesting, the types and the shape of a row."""
-        return repr(map_arrays(lambda a: (type(a), self._type(a), tuple(a.shape[1:])), self.data))
+        """Return what a trace depends on: the nesting, the types and the shape of a row."""
+        return repr(map_arrays(lambda a: (type(a), self._type(a).name, a.shape[1:]), self.data))
 
-    def spec(self, *leading: int | None) -> Any:
-        """Describe the data as tensors, with ``leading`` in place of the axis of rows."""
+    def common_size(self, batch_size: int) -> int | None:
+        """Return the size that every batch has, or None if the last is short."""
+        size = min(batch_size, self.count)
+        return None if self.count % size else size
+
+    def spec(self, batch_size: int | None) -> Nest:
+        """Describe a batch as tensors."""
 
         def describe(array: Any) -> tf.TypeSpec:
-            shape = [*leading, *array.shape[1:]]
+            shape, dtype = [batch_size, *array.shape[1:]], self._type(array)
             if isinstance(array, tf.RaggedTensor):
-                splits = array.row_splits.dtype
-                return tf.RaggedTensorSpec(shape, self._type(array), array.ragged_rank, splits)
-            return tf.TensorSpec(shape, self._type(array))
+                return tf.RaggedTensorSpec(shape, dtype, array.ragged_rank, array.row_splits.dtype)
+            kind = tf.SparseTensorSpec if isinstance(array, tf.SparseTensor) else tf.TensorSpec
+            return kind(shape, dtype)
 
         return map_arrays(describe, self.data)
 
-    def take(self, rows: np.ndarray | slice) -> Any:
+    def take(self, rows: np.ndarray | slice) -> Nest:
         """Return some rows as tensors. Casting only those keeps large data from being copied."""
 
         def pick(array: Any) -> Any:
             dtype = self._type(array)
             if isinstance(array, np.ndarray):
                 picked = array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
-                return tf.convert_to_tensor(picked.astype(dtype.as_numpy_dtype, copy=False), dtype)
-            return tf.cast(
-                array[rows] if isinstance(rows, slice) else tf.gather(array, rows), dtype
-            )
+                return tf.constant(picked.astype(dtype.as_numpy_dtype, copy=False), dtype)
+            chosen = np.arange(self.count)[rows] if isinstance(rows, slice) else rows
+            return tf.cast(gather(array, chosen), dtype)
 
         return map_arrays(pick, self.data)
 
     def _type(self, array: Any) -> tf.DType:
         dtype = tf.as_dtype(array.dtype)
-        return tf.as_dtype(self._floats) if dtype.is_floating else dtype
+        return self._floats if dtype.is_floating else dtype
 
 
-def _as_arrays(data: Any) -> Any:
+def gather(tensor: Any, rows: Any) -> Any:
+    """Do as ``tf.gather`` does, for sparse tensors too."""
+    if not isinstance(tensor, tf.SparseTensor):
+        return tf.gather(tensor, rows)
+    cells = tf.range(tf.size(tensor.values))
+    by_row = tf.RaggedTensor.from_value_rowids(
+        cells, tensor.indices[:, 0], tensor.shape[0], validate=False
+    )
+    chosen = tf.gather(by_row, rows)
+    places = [chosen.value_rowids()[:, None], tf.gather(tensor.indices, chosen.values)[:, 1:]]
+    shape = tf.stack([tf.size(rows, tf.int64), *tensor.shape[1:]])
+    return tf.SparseTensor(tf.concat(places, 1), tf.gather(tensor.values, chosen.values), shape)
+
+
+def _as_arrays(data: Nest) -> Nest:
     if isinstance(data, list) and all(np.isscalar(leaf) for leaf in tf.nest.flatten(data)):
         data = np.asarray(data)  # a plain list of values, not a list of inputs
-    return map_arrays(_as_array, data)
+    return map_arrays(as_array, data)
 
 
-def _as_array(data: Any) -> Any:
-    if isinstance(data, tf.RaggedTensor | tf.SparseTensor) or sparse.issparse(data):
-        return data
-    array = np.asarray(data.to_frame() if isinstance(data, pd.Series) else data)
-    if array.dtype == object and array.size and not isinstance(array.flat[0], str | bytes):
-        return array.astype(float)  # a frame of mixed numeric types
-    # Picking rows from column-major data, as a frame gives it, is several times slower.
-    return np.ascontiguousarray(array) if array.ndim else array
-
-
-def _common_length(parts: dict[str, Any]) -> int:
+def _common_length(parts: dict[str, Nest]) -> int:
     lengths = {}
     for name, part in parts.items():
         for position, array in enumerate(arrays := arrays_in(part)):

@@ -1,0 +1,141 @@
+"""Pickling code that has no module to be imported from, such as a builder in a notebook."""
+
+import dis
+import io
+import pickle
+import pkgutil
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+from types import CellType, CodeType, FunctionType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from scipy import sparse
+
+from course_utils.estimators.copies import AttributePickler, needs_its_attributes
+from course_utils.training import names_in
+
+# Anything longer that the code reads could be the training data.
+_MOST_ITEMS = 32
+_ARRAYS = (np.ndarray, pd.DataFrame, pd.Series, tf.Tensor, tf.RaggedTensor)
+_PYTHON = "{}.{}".format(*sys.version_info)
+_MARK = "pickled with its code"
+
+
+class _CannotTravel(Exception):
+    """It reads data, or the estimator itself."""
+
+
+class _CodePickler(AttributePickler):
+    def __init__(self, file: io.BytesIO, owner: object) -> None:
+        super().__init__(file)
+        self._owner, self.holds_code = owner, False
+
+    def persistent_id(self, thing: Any) -> None:
+        array = isinstance(thing, _ARRAYS) or sparse.issparse(thing)
+        length = (
+            (tuple(thing.shape) or (0,))[0]
+            if array
+            else len(thing)
+            if type(thing) in (list, tuple)
+            else 0
+        )
+        if length > _MOST_ITEMS or thing is self._owner or isinstance(thing, tf.data.Dataset):
+            raise _CannotTravel
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, FunctionType | type) and _has_no_home(thing):
+            self.holds_code = True
+            if isinstance(thing, FunctionType):
+                code = thing.__code__
+                thing = with_values(thing, lambda name, value: _shape_alone(code, name, value))
+        self.holds_code |= needs_its_attributes(thing)
+        return super().reducer_override(thing)
+
+
+def packed(thing: Any, owner: object) -> Any:
+    """Return ``thing`` with its code, if it needs that and can travel, and otherwise as it is."""
+    if isinstance(thing, str | int | float | None):
+        return thing
+    pickler = _CodePickler(file := io.BytesIO(), owner)
+    try:
+        pickler.dump(thing)
+    except (_CannotTravel, pickle.PicklingError, TypeError):
+        return thing
+    if not pickler.holds_code:
+        return thing
+    name = (
+        f"{thing.__module__}:{thing.__qualname__}"
+        if isinstance(thing, FunctionType | type)
+        else None
+    )
+    return {_MARK: file.getvalue(), "python": _PYTHON, "name": name}
+
+
+def unpacked(thing: Any) -> Any:
+    """Undo ``packed``."""
+    if not (isinstance(thing, dict) and _MARK in thing):
+        return thing
+    if thing["python"] == _PYTHON:
+        return pickle.loads(thing[_MARK])
+    try:  # bytecode from another Python could crash this one
+        return pkgutil.resolve_name(thing["name"] or "")
+    except (ImportError, AttributeError, ValueError):
+        otherwise = f", or define {thing['name']} first" if thing["name"] else ""
+        raise ValueError(
+            f"This estimator holds code that runs only on Python {thing['python']}. Load it "
+            f"there{otherwise}."
+        ) from None
+
+
+def with_values(function: FunctionType, replace: Callable[[str, Any], Any]) -> FunctionType:
+    """Return the function, or a copy in which ``replace`` has changed a global or a closure."""
+    code, cells = function.__code__, function.__closure__ or ()
+    read = {
+        name: function.__globals__[name] for name in names_in(code) if name in function.__globals__
+    }
+    enclosed = {
+        name: cell for name, cell in zip(code.co_freevars, cells, strict=True) if cell != CellType()
+    }
+    values = read | {name: cell.cell_contents for name, cell in enclosed.items()}
+    changed = {name: new for name, old in values.items() if (new := replace(name, old)) is not old}
+    if not changed:
+        return function
+    cells = tuple(
+        CellType(changed[name]) if name in changed else cell
+        for name, cell in zip(code.co_freevars, cells, strict=True)
+    )
+    twin = FunctionType(
+        code, function.__globals__ | changed, function.__name__, function.__defaults__, cells
+    )
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
+
+
+def _has_no_home(code: Any) -> bool:
+    return (
+        code.__module__ == "__main__"
+        or code.__module__ not in sys.modules
+        or "<" in code.__qualname__
+    )
+
+
+def _shape_alone(code: CodeType, name: str, value: Any) -> Any:
+    """Stand in for an array, such as ``X_train``, of which the code reads only the shape."""
+    if (isinstance(value, _ARRAYS) or sparse.issparse(value)) and _reads_only_shape(code, name):
+        return SimpleNamespace(shape=tuple(value.shape))
+    return value
+
+
+def _reads_only_shape(code: CodeType, name: str) -> bool:
+    steps = list(dis.get_instructions(code))
+    return all(
+        (after.opname, after.argval) == ("LOAD_ATTR", "shape")
+        for step, after in pairwise(steps)
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval == name
+    ) and all(
+        _reads_only_shape(inner, name) for inner in code.co_consts if isinstance(inner, CodeType)
+    )

@@ -1,0 +1,180 @@
+"""A pickle gives back the same estimator or an error, and touches nothing else."""
+
+import pickle
+import pickletools
+import subprocess
+import sys
+from pathlib import Path
+
+import builders
+import keras
+import numpy as np
+import pytest
+from builders import Unregistered, network, pooled
+from keras import layers
+from test_estimators import SPECIES, X, classifier
+
+STORED = Path(__file__).parent / "stored"
+
+
+def run_python(script, *arguments):
+    command = [sys.executable, "-c", script, *arguments]
+    result = subprocess.run(command, cwd=STORED.parent, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+NOTEBOOK = """
+import keras, numpy as np
+from course_utils.estimators import KerasClassifier, KerasRegressor
+from sklearn.model_selection import GridSearchCV
+
+X_train = np.random.default_rng(0).normal(size=(40, 4))
+WIDTH = 3
+
+class Scaled(keras.layers.Layer):
+    def call(self, x):
+        return WIDTH * x
+
+class Pinball(keras.losses.Loss):
+    def __init__(self, q):
+        super().__init__()
+        self.q = q
+
+    def call(self, y, guess):
+        return keras.ops.maximum(self.q * (y - guess), (self.q - 1) * (y - guess))
+
+def build():
+    return keras.Sequential([keras.Input(X_train.shape[1:]), Scaled(), keras.layers.Dense(1)])
+
+model = KerasRegressor(build, loss=Pinball(0.9), epochs=1)
+search = GridSearchCV(model, {"epochs": [1]}, cv=2).fit(X_train, X_train[:, 0])
+"""
+
+
+def test_pickles_load_in_a_new_process_even_from_a_notebook_and_hold_no_rows(tmp_path):
+    sequences = [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X.to_numpy())]
+    cases = [(classifier(Unregistered, epochs=1), X), (classifier(pooled, epochs=1), sequences)]
+    stored = [(m.fit(x, SPECIES), x, m.predict_proba(x)) for m, x in cases]
+    notebook = {"__name__": "__main__"}
+    exec(NOTEBOOK, notebook)
+    search, rows = notebook["search"], notebook["X_train"]
+    assert all(rows[3].astype(kind).tobytes() not in pickle.dumps(search) for kind in "df")
+    (tmp_path / "models.pkl").write_bytes(
+        pickle.dumps([*stored, (search, rows, search.predict(rows))])
+    )
+    script = (
+        "import pickle, sys, numpy\n"
+        "for model, x, expected in pickle.load(open(sys.argv[1], 'rb')):\n"
+        "    found = getattr(model, 'predict_proba', model.predict)(x)\n"
+        "    numpy.testing.assert_allclose(found, expected, atol=1e-6)\n"
+        "assert model.best_estimator_.fit(x, expected).model_.loss.q == 0.9"
+    )
+    run_python(script, tmp_path / "models.pkl")
+
+
+def test_a_builder_that_reads_the_training_rows_is_stored_by_name(monkeypatch):
+    notebook = {"__name__": "__main__", "keras": keras, "rows": X.to_numpy()}
+    exec(
+        "def adapted():\n"
+        "    (scale := keras.layers.Normalization()).adapt(rows)\n"
+        "    return keras.Sequential([keras.Input((4,)), scale, keras.layers.Dense(3)])",
+        notebook,
+    )
+    monkeypatch.setattr(sys.modules["__main__"], "adapted", notebook["adapted"], raising=False)
+    fitted = classifier(notebook["adapted"], epochs=1).fit(X, SPECIES)
+    stored = pickle.dumps(fitted)
+    assert len(stored) < X.to_numpy().nbytes
+    notebook["rows"] = 5 * X.to_numpy()  # the stored statistics count, not the builder's
+    np.testing.assert_allclose(pickle.loads(stored).predict_proba(X), fitted.predict_proba(X))
+
+
+def test_format_2_names_only_the_public_class():
+    stored = pickle.dumps(classifier(metrics=["accuracy"]).fit(X, SPECIES))
+    words = {word for _, word, _ in pickletools.genops(stored) if isinstance(word, str)}
+    assert {word for word in words if word.startswith(("course_utils", "keras."))} == {
+        "course_utils.estimators.classifier"
+    }
+
+
+def test_the_first_sample_of_format_1_still_opens():
+    model, expected = pickle.loads((STORED / "classifier_format_1.pkl").read_bytes())
+    np.testing.assert_allclose(model.predict_proba(X.to_numpy()[::40]), expected, atol=2e-3)
+    assert len(model.set_params(warm_start=True).fit(X.to_numpy(), SPECIES).history_["loss"]) == 16
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_stored_estimators_of_each_kind_predict_and_train_on(number):
+    samples = pickle.loads((STORED / f"estimators_format_{number}.pkl").read_bytes())
+    for name, (model, x, y, expected) in samples.items():
+        if expected is not None:
+            found = getattr(model, "predict_proba", model.predict)(x)
+            pairs = zip(
+                *(p if isinstance(p, list) else [p] for p in (found, expected)), strict=True
+            )
+            assert all(np.allclose(a, b, atol=2e-3) for a, b in pairs), name
+        steps = 0 if expected is None else int(model.model_.optimizer.iterations)
+        model = pickle.loads(pickle.dumps(model)).set_params(warm_start=True).fit(x, y)
+        assert int(model.model_.optimizer.iterations) == steps + 2 and (steps or expected is None)
+
+
+SETTINGS = {"scale": 1 / 255, "words": ["good", "bad"]}
+
+
+def rescaled():
+    return keras.Sequential(
+        [keras.Input((4,)), layers.Rescaling(SETTINGS["scale"]), layers.Dense(3)]
+    )
+
+
+def worded():
+    words = layers.TextVectorization(vocabulary=SETTINGS["words"], output_mode="multi_hot")
+    return keras.Sequential([keras.Input((1,), dtype="string"), words, layers.Dense(3)])
+
+
+@pytest.mark.parametrize(
+    ("builder", "x", "change"),
+    [
+        (rescaled, np.clip(X * 50 + 128, 0, 255).astype("uint8"), {"scale": 1 / 254}),
+        (worded, SPECIES.to_frame(), {"words": ["bad", "good"]}),
+    ],
+)
+def test_a_changed_global_is_noticed_on_loading_and_on_saving(builder, x, change, monkeypatch):
+    stored = pickle.dumps(fitted := classifier(builder, epochs=1).fit(x, SPECIES))
+    monkeypatch.setattr(sys.modules[__name__], "SETTINGS", SETTINGS | change)
+    for action in (lambda: pickle.loads(stored), lambda: pickle.dumps(fitted)):
+        with pytest.raises(ValueError, match="no longer makes the model"):
+            action()
+
+
+@pytest.mark.parametrize("edit", [{"units": 5}, {"activation": "tanh"}])
+def test_a_pickle_refuses_a_builder_that_has_changed(edit, monkeypatch):
+    stored = pickle.dumps(classifier().fit(X, SPECIES))
+    monkeypatch.setattr(builders, "network", lambda meta: network(meta, **edit))
+    with pytest.raises(ValueError, match="no longer makes the model"):
+        pickle.loads(stored)
+
+
+BASE = keras.Sequential([keras.Input((4,)), layers.Dense(6, "tanh")])
+BASE.trainable = False
+
+
+def on_base():
+    return keras.Sequential([keras.Input((4,)), BASE, layers.Dense(3)])
+
+
+def test_loading_leaves_a_shared_frozen_layer_alone():
+    old = classifier(on_base, epochs=1).fit(X, SPECIES)
+    stored, expected = pickle.dumps(old), old.predict_proba(X)
+    BASE.set_weights(newer := [-2 * weight for weight in BASE.get_weights()])
+    np.testing.assert_allclose(pickle.loads(stored).predict_proba(X), expected)
+    assert np.array_equal(BASE.get_weights()[0], newer[0])
+
+
+def test_what_the_user_did_to_the_model_survives():
+    fitted = classifier(warm_start=True, epochs=1).fit(X, SPECIES)
+    fitted.model_.layers[1].trainable = False
+    fitted.model_.compile(keras.optimizers.SGD(0.5), fitted.model_.loss, metrics=["accuracy"])
+    loaded = pickle.loads(pickle.dumps(fitted))
+    for model in (fitted, loaded):
+        model.fit(X, SPECIES)
+    assert loaded.history_ == fitted.history_ and "accuracy" in loaded.history_
