@@ -4,6 +4,8 @@ import dis
 import inspect
 import re
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -61,12 +63,26 @@ def evaluate(number: str, answer: object) -> Verdict:
         if empty:
             return Verdict(number, "not attempted", f"Still empty: {', '.join(empty)}.")
     try:
-        exercise.examine(answer)
+        with _full_precision():
+            exercise.examine(answer)
     except WrongAnswer as mistake:
         return Verdict(number, "wrong", str(mistake))
     except Exception as error:
         return Verdict(number, "wrong", f"Trying `{exercise.answer_name}` raised {gist(error)}")
     return Verdict(number, "passed")
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    # A GPU multiplies with ten bits by default, and would fail a right answer.
+    import tensorflow as tf
+
+    was_on = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_on)
 
 
 def gist(error: BaseException) -> str:

@@ -42,8 +42,7 @@ def predict(model: keras.Model, x: Nest, *, batch_size: int = 32) -> Nest:
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
     batch_size = whole_number("batch_size", batch_size, lowest=1)
-    steps: dict[str, Step]
-    floats, steps = kept(model, "predict") or (float_type(model), {})
+    floats, steps = kept(model, "predict") or (float_type(model), dict[str, Step]())
     rows = Rows({"x": x}, floats) if in_memory(x) else None
     parts = None
     if not needs_keras(model, "predict", "make_predict_function"):

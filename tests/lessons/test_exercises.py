@@ -86,7 +86,7 @@ def test_stub_is_not_attempted(exercise, tmp_path):
 @each_exercise
 def test_exercise_has_a_hint_and_a_wrong_answer(exercise):
     assert "<summary>Hint</summary>" in exercise.help.source, "Add a hint before the solution."
-    assert wrong_answers(exercise), "Add a plausible mistake to tests/wrong_answers/."
+    assert wrong_answers(exercise), "Add a plausible mistake to wrong_answers/."
 
 
 @pytest.mark.parametrize(

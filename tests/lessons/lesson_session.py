@@ -42,9 +42,8 @@ class Session:
                 self.faults.append(f"{where(cell)}, {when}: {error.ename}: {error.evalue[:500]}")
             return None
         if like and self._compared(ran) != self._compared(like):
-            self.faults.append(
-                f"{where(cell)}, {when}, printed\n{printed(ran)[:800]}\nin place of\n{printed(like)}"
-            )
+            change = f"printed\n{printed(ran)[:800]}\nin place of\n{printed(like)}"
+            self.faults.append(f"{where(cell)}, {when}, {change}")
         return ran
 
     def _compared(self, cell):
