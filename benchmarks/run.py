@@ -42,22 +42,25 @@ def measure(module, title, way):
 
 def report(module, title, ways, repeats):
     print(f"\n{title}", flush=True)
-    ours = None
-    for way in ways:
-        if way.endswith(" *") and not PEERS.exists():
-            print(f"  {way:42} skipped: `make benchmarks` installs the peers")
-            continue
-        runs = [measure(module, title, way) for _ in range(repeats)]
-        seconds = statistics.median(run.pop("seconds") for run in runs)
-        ours = ours or seconds
+    for way in [way for way in ways if way.endswith(" *") and not PEERS.exists()]:
+        print(f"  {way:42} skipped: `make benchmarks` installs the peers")
+    ways = [way for way in ways if not way.endswith(" *") or PEERS.exists()]
+    # Round by round, so that a slow spell of the machine falls on both sides of a ratio.
+    rounds = [[measure(module, title, way) for way in ways] for _ in range(repeats)]
+    ours = [results[0]["seconds"] for results in rounds]
+    for way, runs in zip(ways, zip(*rounds, strict=True), strict=True):
+        times = [run.pop("seconds") for run in runs]
+        ratio = statistics.median(theirs / own for theirs, own in zip(times, ours, strict=True))
         others = "  ".join(f"{name} {value:.4g}" for name, value in runs[0].items())
-        print(f"  {way:42} {seconds:9.4g} s  {seconds / ours:7.2f}x  {others}", flush=True)
+        print(f"  {way:42} {statistics.median(times):9.4g} s  {ratio:7.2f}x  {others}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*", help="run only the cases with one of these words")
-    parser.add_argument("--repeats", type=int, default=1, help="report the median of this many")
+    parser.add_argument(
+        "--repeats", type=int, default=1, help="report medians over this many rounds"
+    )
     parser.add_argument("--child", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:

@@ -1,4 +1,6 @@
 import csv
+import shutil
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -6,20 +8,12 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from course_utils.cli import main
 from course_utils.locations import bundled_root
-from course_utils.publishing import anatomy
 from course_utils.publishing.grading import submissions
 
 LESSON = bundled_root() / "notebooks" / "01_tensors_and_variables.ipynb"
+SOLVED_IN_RELEASE_0_1 = Path(__file__).parent / "stored" / "solved_lesson_01.ipynb.txt"
 RIGHT_MSE = """import tensorflow as tf
 def safe_mse(a, b): return tf.reduce_mean((tf.reshape(a, [-1]) - tf.reshape(b, [-1])) ** 2)"""
-
-
-def solved_lesson():
-    notebook = nbformat.read(LESSON, as_version=4)
-    for position, cell in enumerate(notebook.cells):
-        if solution := anatomy.SOLUTION.search(cell.source):
-            notebook.cells[position - 2].source = solution[1].split("```python")[1].split("```")[0]
-    return notebook
 
 
 def write(path, *sources):
@@ -30,7 +24,7 @@ def write(path, *sources):
 @pytest.fixture(scope="module")
 def gradebook(tmp_path_factory):
     folder = tmp_path_factory.mktemp("submissions")
-    nbformat.write(solved_lesson(), folder / "final (2).ipynb.txt")
+    shutil.copy(SOLVED_IN_RELEASE_0_1, folder / "final (2).ipynb.txt")
     write(
         folder / "mishaps" / "03_gradient_tape.ipynb",
         "%matplotlib inline\nopen('left_behind', 'w')",

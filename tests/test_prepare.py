@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from course_utils import datasets
 from course_utils.tabular import TableError, features, prepare
 
 ROWS = 200
@@ -265,3 +267,12 @@ def test_very_many_categories_need_codes():
     with pytest.raises(TableError, match=r"'shop' has .* categories.*encoding='codes'"):
         prepare(frame, "y")
     assert prepare(frame, "y", encoding="codes").train.arrays()[0].shape == (6300, 1)
+
+
+def test_a_table_that_an_earlier_release_pickled_still_opens():
+    table, expected = pickle.loads(
+        (Path(__file__).parent / "stored/prepared_table.pkl").read_bytes()
+    )
+    birds = datasets.penguins().iloc[::8]
+    assert np.array_equal(table.transform(birds), expected)
+    assert np.array_equal(table.test.arrays()[0], table.transform(birds.loc[table.test.index]))

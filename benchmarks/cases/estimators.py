@@ -27,6 +27,13 @@ def network(kind="classes", units=32):
         pictures = layers.Reshape((8, 8, 1))(inputs)
         hidden = layers.Flatten()(layers.Conv2D(8, 3, activation="relu")(pictures))
     hidden = layers.Dense(units, "relu")(hidden)
+    if kind == "custom layer":
+
+        class Halved(layers.Layer):
+            def call(self, x):
+                return x / 2
+
+        hidden = Halved()(hidden)
     if kind == "heads":
         heads = [layers.Dense(n, "softmax", name=name) for name, n in [("digit", 10), ("odd", 2)]]
         return keras.Model(inputs, [head(hidden) for head in heads])
@@ -147,6 +154,10 @@ PEERS = {"SciKeras *": scikeras, "keras.wrappers": keras_wrappers, "skorch *": s
 WAYS = {"KerasClassifier": ours, **PEERS, "MLPClassifier": scikit_learn}
 CASES = {
     "search on digits": {name: partial(search, make) for name, make in WAYS.items()},
+    "search, custom layer": {
+        name: partial(search, WAYS[name], "custom layer")
+        for name in ("KerasClassifier", "MLPClassifier")
+    },
     "search, regression": {
         "KerasRegressor": partial(search, ours, "regression"),
         "MLPRegressor": partial(search, scikit_learn, "regression"),

@@ -34,15 +34,15 @@ def job(name):
     from keras import layers
 
     def stack(x, *hidden, optimizer="adam", metrics=("accuracy",), **options):
-        inputs = keras.Input(x.shape[1:], dtype=x.dtype.name)
-        model = keras.Sequential([inputs, *hidden, layers.Dense(10)])
+        inputs = [] if "no Input" in str(name) else [keras.Input(x.shape[1:], dtype=x.dtype.name)]
+        model = keras.Sequential([*inputs, *hidden, layers.Dense(10)])
         settings = {"optimizer": optimizer, "loss": loss, "metrics": list(metrics)}
         return model, settings, {"x": x, "y": labels(len(x)), "epochs": 3, **options}
 
     keras.utils.set_random_seed(0)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     match name:
-        case "fashion":
+        case "fashion" | "fashion, no Input":
             x, y, validation = fashion()
             hidden = [layers.Dense(width, "relu") for width in WIDTHS[1:-1]]
             metrics = ["accuracy", keras.metrics.SparseTopKCategoricalAccuracy(3)]
@@ -165,6 +165,7 @@ def beside_everything(epochs):
     keras_way = partial(keras_fit, "fashion", epochs=epochs)
     return {
         "fit": partial(ours, "fashion", epochs=epochs),
+        "fit, with no Input": partial(ours, "fashion, no Input", epochs=epochs),
         "model.fit": keras_way,
         "model.fit, 128 steps a call": partial(keras_way, steps=128),
         "model.fit, 128 steps a call, XLA": partial(keras_way, steps=128, jit=True),
@@ -184,7 +185,6 @@ OTHER_MODELS = [
     "one short epoch",
 ]
 CASES = {
-    "Fashion-MNIST, 3 epochs": beside_everything(3),
     "Fashion-MNIST, 10 epochs": beside_everything(10),
     "120 tiny epochs": beside_keras("tiny"),
     **{f"model: {name}": beside_keras(name) for name in OTHER_MODELS},

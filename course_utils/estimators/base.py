@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from types import MethodType
 from typing import Any, ClassVar, Self
 
 import keras
@@ -154,7 +155,10 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
             samples, validation = _split(samples, self.validation_split, groups, encoders, seed)
         data = draft.__encode(encoders, samples, validation, first)
         with nullcontext() if first else resuming.undone_on_failure(self.model_):
-            draft.__build(encoders, data, seed) if first else draft.__resume(encoders, data)
+            if first:
+                draft.__build(encoders, data, seed)
+            else:
+                draft.__resume(encoders, data)
 
             task = {"estimator": self, "X": given[0], "y": given[1]}
             root.max_subtasks = data["epochs"]
@@ -232,23 +236,25 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
                 self._labels, encoders.features, encoders.targets, encoders.dataset
             ),
         }
-        self._recipe = recipe = Recipe(
-            self.model,
-            self._routed_to("model"),
-            self.meta_,
-            inputs,
-            rows,
-            seed,
-            self.__compilation(),
+        settings = self.__compilation()
+        recipe = Recipe(
+            self.model, self._routed_to("model"), self.meta_, inputs, rows, seed, settings
         )
-        self.model_ = model = recipe.build()
+        builder: Any = self.model
+        if isinstance(getattr(builder, "__self__", None), KerasEstimator):
+            builder = MethodType(builder.__func__, self)  # it may read this fit's attributes
+        self._recipe, self.model_ = recipe, (model := replace(recipe, builder=builder).build())
         recipe.builder_compiles, sample = model.compiled, suited_to(model, sample)
-        recipe.compilation.default_loss = self.__connect(
-            recipe.compilation, sample, data.get("y"), model.compiled
+        loss = getattr(model, "loss", None) if model.compiled else settings.new_loss()
+        settings.default_loss = (
+            encoders.connect(model, sample, data.get("y"), loss) or self._loss_for_custom_targets
         )
-        recipe.compilation.adjust(model) if model.compiled else recipe.compilation.compile(
-            model, sample
-        )
+        if model.compiled:
+            settings.adjust(model)
+        elif loss is None and settings.default_loss is None:
+            raise ValueError("With a target_encoder of your own, pass loss= or compile the model.")
+        else:
+            settings.compile(model, sample)
         self.history_, self._epochs_done, self._compiled_as = {}, 0, model.metrics[0]
         self.n_outputs_ = self.meta_.get("n_outputs_", 1)
         for encoder in (self._labels, self.target_encoder_):
@@ -256,27 +262,20 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
                 self.classes_ = encoder.classes_
 
     def __resume(self, encoders: Encoders, data: dict[str, Any]) -> None:
-        before, now = self._recipe.compilation, self.__compilation()
-        now.default_loss, by_hand = before.default_loss, self._compiled_by_hand()
-        changes = resuming.changed(vars(before), vars(now))
-        if not changes and not by_hand:
-            return
-        sample = suited_to(self.model_, first_batch(data["x"], data["batch_size"])[0])
-        recompiling = (
-            bool(set(changes) - {"optimizer_arguments"}) and not self._recipe.builder_compiles
+        model, recipe, compiled_as = self.model_, self._recipe, self.model_.metrics[0]
+        settings = replace(self.__compilation(), default_loss=recipe.compilation.default_loss)
+        self._recipe = replace(recipe, compilation=settings)
+        sample = suited_to(model, first_batch(data["x"], data["batch_size"])[0])
+        resuming.apply_changes(
+            model, recipe.compilation, settings, sample, builder_compiles=recipe.builder_compiles
         )
-        if self.target_encoder_ is self._labels:  # a new loss may want the labels in another form
+        # A new loss, whoever gave it, may want the labels in another form.
+        if self._compiled_by_hand() and self.target_encoder_ is self._labels:
             self.target_encoder_ = encoders.targets = copy.copy(self._labels)
             self._labels = encoders.labels = self.target_encoder_
-        now.default_loss = self.__connect(now, sample, data.get("y"), not recompiling)
-        before = replace(before, default_loss=now.default_loss)
-        loss_tracker = self.model_.metrics[0]
-        resuming.apply_changes(
-            self.model_, before, now, sample, builder_compiles=self._recipe.builder_compiles
-        )
-        if self.model_.metrics[0] is not loss_tracker:
-            self._compiled_as = self.model_.metrics[0]
-        self._recipe = replace(self._recipe, compilation=now)
+            encoders.connect(model, sample, data.get("y"), model.loss)
+        if model.metrics[0] is not compiled_as:
+            self._compiled_as = model.metrics[0]
 
     def __compilation(self) -> Compilation:
         return Compilation(
@@ -290,27 +289,6 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
 
     def _compiled_by_hand(self) -> bool:
         return hasattr(self, "model_") and self.model_.metrics[0] is not self._compiled_as
-
-    def __connect(self, settings: Compilation, sample: Nest, y: Nest, compiled: bool) -> Any:
-        """Match the model's heads to the targets, and return the loss to use if none was given."""
-        own = self.target_encoder_ is self._labels
-        classes = own and not isinstance(self._labels, ValueTargets)
-        heads, as_dict = training.observe_heads(self.model_, sample, kinds=classes)
-        # A scaler makes one array of several targets, which must still be cut to fit the heads.
-        uncut = (as_dict or len(heads) > 1) and isinstance(y, np.ndarray)
-        if not (own or (uncut and isinstance(self._labels, ValueTargets))):
-            if not compiled and settings.loss is None and self._loss_for_custom_targets is None:
-                raise ValueError(
-                    "With a target_encoder of your own, pass loss= or compile the model."
-                )
-            return self._loss_for_custom_targets
-        if not compiled:
-            given = replace(settings, default_loss=None).new_loss()
-            for head, loss in zip(
-                heads, training.for_each_head(given, [h.name for h in heads]), strict=True
-            ):
-                head.loss = loss
-        return self._labels.connect(heads, as_dict)
 
     def __train(self, encoders: Encoders, data: dict[str, Any]) -> None:
         model, validation = self.model_, data["validation_data"]
@@ -342,11 +320,10 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         if "model_" not in vars(self):
             check_is_fitted(self, "model_")
         X, encoders = self.__validate_features(X, reset=False), self.__encoders(self.epochs)
-        data = encoders.transform(Samples(X))
-        encoders.require_order_kept(X, data)
-        x, size = suited_to(self.model_, data["x"]), fixed_batch_size(self.model_) or 32
-        outputs = training.predict(self.model_, x, batch_size=size)
-        return one_for_each_row(outputs, data.get("row_index"), X.shape[0])
+        x, row_index = encoders.to_predict(X)
+        size = fixed_batch_size(self.model_) or 32
+        outputs = training.predict(self.model_, suited_to(self.model_, x), batch_size=size)
+        return one_for_each_row(outputs, row_index, X.shape[0])
 
     def predict(self, X: Features) -> np.ndarray:
         """Return a prediction for each row of ``X``, with a column for each column of ``y``."""

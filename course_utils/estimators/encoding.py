@@ -15,7 +15,8 @@ from course_utils.estimators.class_targets import ClassTargets
 from course_utils.estimators.hooks import Hook
 from course_utils.estimators.inputs import Features, model_inputs, suited_to
 from course_utils.estimators.targets import ColumnTargets, is_connected
-from course_utils.training import Nest, as_array, whole_number
+from course_utils.estimators.value_targets import ValueTargets
+from course_utils.training import Nest, as_array, for_each_head, observe_heads, whole_number
 
 _AUTO_BATCH_SIZE = 200  # as scikit-learn's own networks choose
 
@@ -95,17 +96,9 @@ class Encoders:
                     "The dataset_transformer sets validation_data, so validation_split and X_val "
                     "cannot be used as well."
                 )
-            rows = self.transform(held_out)
+            rows = self._transformed(self._given(held_out), fitting=False)
             data["validation_data"] = rows["x"], rows.get("y"), rows.get("sample_weight")
-        return data
-
-    def transform(self, samples: Samples) -> dict[str, Any]:
-        """Pass validation rows, or rows to predict, through the fitted hooks."""
-        X, y, weights = samples
-        options = self.options.as_dict(X.shape[0]) | {"shuffle": False}
-        X = X if self.features is None else self.features.transform(X)
-        given = {"x": X, "y": self._encoded_targets(y), "sample_weight": weights}
-        return self._transformed(options | given, fitting=False)
+        return data | {"x": model_inputs(data["x"])}
 
     def for_model(
         self, model: keras.Model, x: Nest, y: Nest = None, weights: Nest = None
@@ -127,27 +120,52 @@ class Encoders:
         x, y, weights = (*arrange(suited_to(model, x), y, weights), None)[:3]
         return x, y, weights
 
-    def require_order_kept(self, X: Features, data: dict[str, Any]) -> None:
-        """Refuse a hook whose predictions would come back in another order than the rows."""
-        if self.dataset is None:
-            return
-        if isinstance(data["x"], tf.data.Dataset):
-            same = _listed_rows(data["x"].take(1)) == _listed_rows(data["x"].take(1))
-        else:
-            same = True
-        if same and data.get("row_index") is None:
-            # Moving each row down by one must do the same to the result, or change it altogether.
-            places = np.arange(min(X.shape[0], 100))
-            before, after = (
-                _listed_rows(self.transform(Samples(_safe_indexing(X, rows)))["x"])
-                for rows in (places, np.roll(places, 1))
-            )
-            same = sorted(before) != sorted(after) or after == before[-1:] + before[:-1]
-        if not same:
+    def to_predict(self, X: Features) -> tuple[Nest, np.ndarray | None]:
+        """Return the model's input for these rows, and the ``row_index`` if a hook gave one."""
+        given = self._given(Samples(X))
+        data = self._transformed(given, fitting=False)
+        x, row_index = model_inputs(data["x"]), data.get("row_index")
+        varies = isinstance(x, tf.data.Dataset) and _rows_of(x.take(1)) != _rows_of(x.take(1))
+        if varies or (data["x"] is not given["x"] and row_index is None and self._reorders(X)):
             raise ValueError(
                 "The dataset_transformer shuffles or augments the rows to predict. Do that only "
                 'if data["shuffle"] is true, or give each row\'s new place under "row_index".'
             )
+        return x, row_index
+
+    def connect(self, model: keras.Model, sample: Nest, y: Nest, loss: Any) -> Any:
+        """Match the model's heads to the targets, and return the loss to use if none was given."""
+        own = self.targets is self.labels
+        values = isinstance(self.labels, ValueTargets)
+        heads, as_dict = observe_heads(model, sample, kinds=own and not values)
+        # A scaler makes one array of several targets, which must still be cut to fit the heads.
+        uncut = values and (as_dict or len(heads) > 1) and isinstance(y, np.ndarray)
+        if self.labels is None or not (own or uncut):
+            return None
+        for head, its_loss in zip(heads, for_each_head(loss, [h.name for h in heads]), strict=True):
+            head.loss = its_loss
+        return self.labels.connect(heads, as_dict)
+
+    def _reorders(self, X: Features) -> bool:
+        """Moving each row down by one must do the same to the result, or change it altogether."""
+        places = np.arange(min(X.shape[0], 100))
+        results = []
+        for rows in (places, np.roll(places, 1)):
+            try:
+                given = self._given(Samples(_safe_indexing(X, rows)))
+                results.append(_rows_of(self._transformed(given, fitting=False)["x"]))
+            except Exception:  # it needs the rows in their order, or all of them
+                return False
+        before, after = results
+        same_rows = len(before) == len(places) and sorted(before) == sorted(after)
+        return same_rows and after != before[-1:] + before[:-1]
+
+    def _given(self, samples: Samples) -> dict[str, Any]:
+        """Return the dict in which validation rows, or rows to predict, reach the last hook."""
+        X, y, weights = samples
+        options = self.options.as_dict(X.shape[0]) | {"shuffle": False}
+        X = X if self.features is None else self.features.transform(X)
+        return options | {"x": X, "y": self._encoded_targets(y), "sample_weight": weights}
 
     def _encoded_targets(self, y: Any) -> Nest:
         if y is None:
@@ -168,12 +186,12 @@ class Encoders:
                     "The dataset_transformer's dataset leaves out the sample and class weights. "
                     "Make it yield (x, y, sample_weight)."
                 )
-        return result | {"x": model_inputs(x)}
+        return result
 
 
-def _listed_rows(x: Nest) -> list[str]:
+def _rows_of(x: Nest) -> list[str]:
     rows: list[str] = []
-    for batch in x if isinstance(x, tf.data.Dataset) else [(x,)]:
+    for batch in x if isinstance(x, tf.data.Dataset) else [(model_inputs(x),)]:
         inputs = tf.nest.flatten(keras.utils.unpack_x_y_sample_weight(batch)[0])
         dense = [
             tf.sparse.to_dense(i) if isinstance(i, tf.SparseTensor) else i

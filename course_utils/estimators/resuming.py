@@ -12,13 +12,16 @@ import numpy as np
 from course_utils.estimators.compiling import Compilation
 from course_utils.training import Checkpoint, Nest
 
-# These made the model, the fitted encoders or the validation split, which a resumed fit keeps.
-_FIXED = ("model", "feature_encoder", "target_encoder", "random_state")
+# The others made the model, the fitted encoders or the validation split, which a resumed fit keeps.
+_CHANGEABLE = {
+    *("loss", "optimizer", "metrics", "epochs", "batch_size", "shuffle", "validation_split"),
+    *("class_weight", "keras_callbacks", "dataset_transformer", "warm_start", "verbose"),
+}
 
 
 def fixed_settings(params: dict[str, Any]) -> dict[str, Any]:
     """Pick from an estimator's parameters those that cannot change when it resumes."""
-    return {name: value for name, value in params.items() if name.partition("__")[0] in _FIXED}
+    return {k: value for k, value in params.items() if k.partition("__")[0] not in _CHANGEABLE}
 
 
 def changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -14,12 +14,12 @@ from builders import Unregistered, network, pooled
 from keras import layers
 from test_estimators import SPECIES, X, classifier
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def run_python(script, *arguments):
     command = [sys.executable, "-c", script, *arguments]
-    result = subprocess.run(command, cwd=STORED.parent, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 

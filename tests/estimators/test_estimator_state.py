@@ -208,7 +208,7 @@ class Perceptron(KerasClassifier):
         self.units = units
 
     def _build(self, meta):
-        return network(meta, self.units)
+        return network(meta | {"input_shape_": self.X_shape_[1:]}, self.units)
 
 
 def test_a_subclass_with_its_own_constructor_is_cloned_searched_and_pickled():
