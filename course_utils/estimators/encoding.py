@@ -88,7 +88,7 @@ class Encoders:
             X = self.features.fit_transform(X, y) if first else self.features.transform(X)
         if first and self.targets is not self.labels:
             self.targets.fit(hooks.as_encoder_wants(self.targets, y))
-        given = options | {"x": X, "y": self._encoded_targets(y), "sample_weight": weights}
+        given = {"x": X, "y": self._encoded_targets(y), "sample_weight": weights, **options}
         data = options | self._transformed(given | {"callbacks": callbacks}, fitting=True)
         if held_out is not None:
             if data["validation_data"] is not None:
@@ -165,7 +165,7 @@ class Encoders:
         X, y, weights = samples
         options = self.options.as_dict(X.shape[0]) | {"shuffle": False}
         X = X if self.features is None else self.features.transform(X)
-        return options | {"x": X, "y": self._encoded_targets(y), "sample_weight": weights}
+        return {"x": X, "y": self._encoded_targets(y), "sample_weight": weights, **options}
 
     def _encoded_targets(self, y: Any) -> Nest:
         if y is None:

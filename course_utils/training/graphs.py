@@ -21,7 +21,7 @@ _LABELS = ("_class", "_gradient_op_type", "forward_function_name", "backward_fun
 # Past this many numbers in a step, arithmetic dwarfs overhead and oneDNN does it as fast.
 _LARGEST_XLA_STEP = 60_000_000
 # Steps after which each loop has earned back the time to compile it, for a small model.
-_STEPS_TO_REPAY_GRAPH, _STEPS_TO_REPAY_XLA = 300, 3000
+_STEPS_TO_REPAY_GRAPH, _STEPS_TO_REPAY_XLA = 150, 3000
 # XLA saves about as much on this many numbers, by fusing, as on the overhead of one operation.
 _NUMBERS_PER_OPERATION = 5000
 # Its operations are compiled once and run at every time step, so compiling repays sooner.
