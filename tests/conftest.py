@@ -1,3 +1,4 @@
+import gc
 import importlib
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ plt.switch_backend("agg")
 setup()  # before any test module imports TensorFlow
 # A GPU would otherwise multiply with ten bits, too few for the tests that compare weights.
 importlib.import_module("tensorflow").config.experimental.enable_tensor_float_32_execution(False)
+gc.freeze()  # or each full collection would search TensorFlow's million objects again
 
 
 def pytest_generate_tests(metafunc):

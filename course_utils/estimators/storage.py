@@ -39,16 +39,8 @@ def behaviour_of(recipe: Recipe, model: keras.Model) -> dict[str, Any]:
 def restored(recipe: Recipe, state: dict[str, Any]) -> keras.Model:
     """Build a new model, and give it a stored state. No other model is touched."""
     model = _built_for(recipe, state)
-    if _would_change_shared_layers(model, recipe, state):
-        if isinstance(recipe.builder, FunctionType):
-            recipe = replace(recipe, builder=with_values(recipe.builder, _own_copy))
-            model = _built_for(recipe, state)
-        if _would_change_shared_layers(model, recipe, state):
-            raise ValueError(
-                "The builder uses a layer from outside it, whose weights are not those that this "
-                "estimator was fitted with, and loading would overwrite them. Make the builder "
-                "create that layer, or copy it."
-            )
+    if _frozen_and_changing(model, state):
+        model = _with_no_shared_layer_at_stake(model, recipe, state)
     _assign(model.variables, state["variables"])
     if "states" in state:
         _assign(_recurrent_states(model), state["states"])
@@ -84,14 +76,29 @@ def _built_for(recipe: Recipe, state: dict[str, Any]) -> keras.Model:
     return model
 
 
-def _would_change_shared_layers(model: keras.Model, recipe: Recipe, state: dict[str, Any]) -> bool:
-    """Tell whether a variable that must change is one that the builder hands to every model."""
-    changing = {
+def _frozen_and_changing(model: keras.Model, state: dict[str, Any]) -> set[int]:
+    return {
         id(variable)
         for variable, value in zip(model.variables, state["variables"], strict=True)
         if not variable.trainable and not np.array_equal(variable.numpy(), value)
     }
-    return bool(changing) and any(id(v) in changing for v in recipe.build().variables)
+
+
+def _with_no_shared_layer_at_stake(
+    model: keras.Model, recipe: Recipe, state: dict[str, Any]
+) -> keras.Model:
+    """Variables that a second model also gets are from outside the builder. They must stay."""
+    second = recipe.build()
+    shared = set(map(id, second.variables))
+    if _frozen_and_changing(model, state) & shared and isinstance(recipe.builder, FunctionType):
+        model = _built_for(replace(recipe, builder=with_values(recipe.builder, _own_copy)), state)
+    if _frozen_and_changing(model, state) & shared:
+        raise ValueError(
+            "The builder uses a layer from outside it, whose weights are not those that this "
+            "estimator was fitted with, and loading would overwrite them. Make the builder "
+            "create that layer, or copy it."
+        )
+    return model
 
 
 def _own_copy(name: str, value: Any) -> Any:

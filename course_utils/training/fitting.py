@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from course_utils.training.callbacks import Progress, watches_batches
 from course_utils.training.fast_run import FastRun
-from course_utils.training.job import Job, Part, needs_keras, traced_heads, whole_number
+from course_utils.training.job import Job, Part, build_for, needs_keras, whole_number
 from course_utils.training.rows import Nest
 from course_utils.training.through_keras import fit_through_keras
 
@@ -109,10 +109,7 @@ def _build_and_check(model: keras.Model, job: Job) -> None:
         return
     spec = rows.spec(rows.common_size(job.batch_size))
     # A model that trains on a stream must be built for the stream's batches.
-    heads = traced_heads(model, spec) if job.training.rows or model.built else []
-    if heads and model.optimizer and not model.optimizer.built and model.trainable_weights:
-        with model.distribute_strategy.scope():
-            model.optimizer.build(model.trainable_weights)  # or the step would be traced twice
+    heads = build_for(model, spec) if job.training.rows or model.built else []
     for part in job.parts():
         part.check(model, heads, job.batch_size)
 

@@ -93,17 +93,23 @@ def has_plain_step(model: keras.Model) -> bool:
     return not overrides(model, "train_step", "compute_loss")
 
 
-def traced_heads(model: keras.Model, spec: Nest) -> list[Head]:
-    """Build the model for batches like ``spec``, and return its heads, if they can be traced."""
+def build_for(model: keras.Model, spec: Nest) -> list[Head]:
+    """Build a model and its optimizer for batches like ``spec``, and return the model's heads.
+
+    A model that cannot be traced so is left for its first step to build.
+    """
     if not has_plain_step(model):
         return []
     x = keras.utils.unpack_x_y_sample_weight(spec)[0]
     alone = model.distribute_strategy.num_replicas_in_sync == 1
-    try:
-        with model.distribute_strategy.scope():
-            return heads_of(model, trace_forward(model, x, training=alone).structured_outputs)
-    except Exception:  # if the model or the data is at fault, Keras will say how
-        return []
+    with model.distribute_strategy.scope():
+        try:
+            outputs = trace_forward(model, x, training=alone).structured_outputs
+        except Exception:  # if the model or the data is at fault, Keras will say how
+            return []
+        if model.optimizer and not model.optimizer.built and model.trainable_weights:
+            model.optimizer.build(model.trainable_weights)  # or the step would be traced twice
+    return heads_of(model, outputs)
 
 
 def whole_number(name: str, value: object, *, lowest: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from course_utils.training.checks import check_labels, ignored_label, refuse_nan, values_of
-from course_utils.training.job import Job, Part, traced_heads
+from course_utils.training.job import Job, Part, build_for
 from course_utils.training.keeping import Checkpoint, keep, kept
 from course_utils.training.rows import Nest, Rows, arrays_in, gather, map_arrays
 from course_utils.training.steps import log
@@ -140,7 +140,7 @@ class _StreamGuard(keras.callbacks.Callback):
         targets, extremes = keras.utils.unpack_x_y_sample_weight(spec)[1], notes[3:].reshape(-1, 2)
         if targets is not None and len(leaves := tf.nest.flatten(targets)) <= _MOST_TARGETS:
             labels = tf.nest.pack_sequence_as(targets, list(extremes[: len(leaves)] * [1, -1]))
-            check_labels(traced_heads(self.model, spec), targets, labels, names[1])
+            check_labels(build_for(self.model, spec), targets, labels, names[1])
 
     def _noting(self, step: Callable[[Nest], Nest], position: int) -> Callable[[Nest], Nest]:
         ignored = [ignored_label(loss) for loss in arrays_in(getattr(self.model, "loss", None))]
@@ -168,13 +168,14 @@ class _StreamGuard(keras.callbacks.Callback):
             found = tf.pad(
                 tf.stack([tf.cast(n, "float32") for n in found]), [[0, notes.shape[0] - len(found)]]
             )
+            self._specs[position] = spec = map_arrays(tf.type_spec_from_value, data)
+            unbuilt = not (self.model.built and getattr(self.model.optimizer, "built", True))
+            if self.checkpoint and unbuilt and not tf.distribute.has_strategy():
+                with tf.init_scope():  # variables that the step itself made would have no value yet
+                    build_for(self.model, spec)
+                    self.checkpoint.add_new_variables()
             with tf.control_dependencies([notes.assign(tf.maximum(notes, found))]):
                 noted = tf.nest.map_structure(lambda t: t if t is None else tf.identity(t), data)
-            logs = step(noted)  # so the note is made even if the step fails
-            self._specs[position] = map_arrays(tf.type_spec_from_value, data)
-            if self.checkpoint:
-                with tf.init_scope():
-                    self.checkpoint.add_new_variables()  # tracing makes them, and runs no step
-            return logs
+            return step(noted)  # so the note is made even if the step fails
 
         return noting_step
