@@ -311,7 +311,7 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
             verbose=self.verbose,
             expected_fits=_EXPECTED_FITS,
         )
-        require_finite(model, record.history)
+        require_finite(model, record.history, had_callbacks=bool(data["callbacks"]))
         self.history_ = joined(self.history_, record.history)
         self._epochs_done = record.epoch[-1] + 1 if record.epoch else self._epochs_done
 

@@ -43,13 +43,15 @@ def joined(earlier: dict[str, list[Any]], later: dict[str, list[Any]]) -> dict[s
     return {name: [*earlier.get(name, ()), *later.get(name, ())] for name in earlier | later}
 
 
-def require_finite(model: keras.Model, history: dict[str, list[Any]]) -> None:
+def require_finite(
+    model: keras.Model, history: dict[str, list[Any]], *, had_callbacks: bool
+) -> None:
     """Refuse a model whose training diverged, unless a callback has put sound weights back."""
     losses = np.asarray(history.get("loss", [0.0]), float)
     weights = [(weight.trainable, np.asarray(weight.numpy(), float)) for weight in model.weights]
     # A frozen weight may be infinite on purpose, as a mask is.
     broken = any((~np.isfinite(w) if trained else np.isnan(w)).any() for trained, w in weights)
-    if broken or not np.isfinite(losses).any():
+    if broken or not np.isfinite(losses if had_callbacks else losses[-1:]).any():
         raise ValueError(
             "Training diverged: the loss or the weights became NaN or infinite. The usual causes "
             "are features or targets that were not scaled, and a learning rate that is too high. "

@@ -39,7 +39,7 @@ def checked_features(X: Any, *, sequences: bool) -> Features:
 
 
 def first_batch(x: Nest, size: int) -> tuple[Nest, int | None]:
-    """Return a batch of inputs as dense or ragged tensors, and its size if every batch has it."""
+    """Return a batch of inputs as tensors, and its size if every batch has it."""
     if isinstance(x, tf.data.Dataset):
         spec = keras.utils.unpack_x_y_sample_weight(x.element_spec)[0]
         batch = keras.utils.unpack_x_y_sample_weight(next(iter(x)))[0]
@@ -48,9 +48,9 @@ def first_batch(x: Nest, size: int) -> tuple[Nest, int | None]:
     def start_of(array: Any) -> Any:
         if isinstance(array, tf.SparseTensor):
             shape = [size, *array.shape[1:]]
-            return tf.sparse.to_dense(tf.sparse.slice(array, [0] * len(shape), shape))
-        rows = array[:size].toarray() if sparse.issparse(array) else array[:size]
-        return rows if isinstance(rows, tf.RaggedTensor) else tf.constant(rows)
+            return tf.sparse.slice(array, [0] * len(shape), shape)
+        rows = as_array(array[:size])
+        return tf.constant(rows) if isinstance(rows, np.ndarray) else rows
 
     return map_arrays(start_of, x), None if tf.nest.flatten(x)[0].shape[0] % size else size
 

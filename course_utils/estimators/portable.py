@@ -6,6 +6,7 @@ import pickle
 import pkgutil
 import sys
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from types import CellType, CodeType, FunctionType, SimpleNamespace
 from typing import Any
@@ -29,30 +30,40 @@ class _CannotTravel(Exception):
     """It reads data, or the estimator itself."""
 
 
+class _RowFinder(AttributePickler):
+    """Goes through an object as pickling would, and stops at anything long."""
+
+    def persistent_id(self, thing: Any) -> None:
+        shape = (len(thing),) if type(thing) in (list, tuple) else ()
+        shape = tuple(thing.shape) if _is_array(thing) else shape
+        if (shape and (shape[0] or 0) > _MOST_ITEMS) or isinstance(thing, tf.data.Dataset):
+            raise _CannotTravel
+
+    def reducer_override(self, thing: Any) -> Any:
+        return (str, ()) if isinstance(thing, CodeType) else super().reducer_override(thing)
+
+
 class _CodePickler(AttributePickler):
     def __init__(self, file: io.BytesIO, owner: object) -> None:
         super().__init__(file)
         self._owner, self.holds_code = owner, False
 
-    def persistent_id(self, thing: Any) -> None:
-        array = isinstance(thing, _ARRAYS) or sparse.issparse(thing)
-        length = (
-            (tuple(thing.shape) or (0,))[0]
-            if array
-            else len(thing)
-            if type(thing) in (list, tuple)
-            else 0
-        )
-        if length > _MOST_ITEMS or thing is self._owner or isinstance(thing, tf.data.Dataset):
-            raise _CannotTravel
-
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, FunctionType | type) and _has_no_home(thing):
-            self.holds_code = True
-            if isinstance(thing, FunctionType):
-                code = thing.__code__
-                thing = with_values(thing, lambda name, value: _shape_alone(code, name, value))
-        self.holds_code |= needs_its_attributes(thing)
+        if thing is self._owner:
+            raise _CannotTravel
+        homeless = isinstance(thing, FunctionType | type) and _has_no_home(thing)
+        self.holds_code |= homeless or needs_its_attributes(thing)
+        if homeless and isinstance(thing, FunctionType):
+            _refuse_rows([thing.__defaults__, thing.__kwdefaults__])
+            thing = with_values(thing, partial(_fit_to_travel, thing.__code__))
+        elif homeless:
+            _refuse_rows(
+                [
+                    value
+                    for value in vars(thing).values()
+                    if _is_array(value) or isinstance(value, list | tuple | dict)
+                ]
+            )
         return super().reducer_override(thing)
 
 
@@ -123,10 +134,20 @@ def _has_no_home(code: Any) -> bool:
     )
 
 
-def _shape_alone(code: CodeType, name: str, value: Any) -> Any:
+def _is_array(thing: Any) -> bool:
+    return isinstance(thing, _ARRAYS) or sparse.issparse(thing)
+
+
+def _refuse_rows(thing: Any) -> None:
+    _RowFinder(io.BytesIO()).dump(thing)
+
+
+def _fit_to_travel(code: CodeType, name: str, value: Any) -> Any:
     """Stand in for an array, such as ``X_train``, of which the code reads only the shape."""
-    if (isinstance(value, _ARRAYS) or sparse.issparse(value)) and _reads_only_shape(code, name):
+    if _is_array(value) and _reads_only_shape(code, name):
         return SimpleNamespace(shape=tuple(value.shape))
+    if not isinstance(value, FunctionType | type):  # those get their own turn
+        _refuse_rows(value)
     return value
 
 

@@ -64,15 +64,9 @@ def check_labels(heads: list[Head], shapes: Nest, labels: Nest, called: str) -> 
             or spec.dtype == tf.string
         ):
             continue
-        values = np.ravel(values)
-        values = values[np.isfinite(values) & (values != ignored_label(head.loss))]
         numbered = head.units > 1 and (spec.shape.rank < len(head.shape) or spec.shape[-1] == 1)
         highest = head.units - 1 if numbered else 1
-        below, above = values[values < 0], values[values > highest]
-        suspects = [pick(side) for side in (above, below) if side.size for pick in (np.min, np.max)]
-        if numbered and values.size and not is_from_keras(head.loss):
-            suspects += [values.min(), values.max()]  # it may shift its labels
-        for label in dict.fromkeys(suspects):
+        for label in _suspects(np.ravel(values), head, highest if numbered else None):
             if (_is_no_class if numbered else _is_no_probability)(head, label):
                 raise ValueError(
                     f"{called} holds the label {label:g}, but the output {head.name!r} has "
@@ -81,6 +75,18 @@ def check_labels(heads: list[Head], shapes: Nest, labels: Nest, called: str) -> 
                 )
         checked += numbered
     return checked
+
+
+def _suspects(values: np.ndarray, head: Head, last_class: int | None) -> list[float]:
+    """Return the few labels that are worth trying on the loss: those at each edge."""
+    if last_class is None:
+        return [label for label in (values.max(), values.min()) if label > 1 or label < 0]
+    values = values[np.isfinite(values) & (values != ignored_label(head.loss))]
+    sides = [values[values > last_class], values[values < 0]]
+    sides += [] if is_from_keras(head.loss) else [values]  # it may shift its labels
+    return list(
+        dict.fromkeys(pick(side) for side in sides if side.size for pick in (np.min, np.max))
+    )
 
 
 def _is_no_class(head: Head, label: float) -> bool:

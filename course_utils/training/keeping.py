@@ -4,6 +4,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -11,7 +12,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-_LIBRARIES = sys.stdlib_module_names | {"keras", "tensorflow", "numpy", "scipy"}
 _FIXED = (str, bytes, int, float, type(None), tf.Tensor, tf.Variable, keras.KerasTensor)
 _TRAINING_ONLY = (keras.Optimizer, keras.Metric, keras.Loss)
 # What Keras notes on a layer as it runs. Leaving one out would only cost a new trace.
@@ -71,7 +71,7 @@ class _Watch:
         if isinstance(thing, functools.partial):
             return [thing.func, thing.args, thing.keywords]
         if isinstance(thing, FunctionType):
-            if _is_library(thing.__globals__.get("__name__", "")):
+            if _is_library(thing.__globals__.get("__name__") or ""):
                 return [getattr(thing, "__wrapped__", None)]
             names, cells = names_in(thing.__code__), thing.__closure__ or ()
             return [
@@ -83,13 +83,15 @@ class _Watch:
             home = thing.__module__ if isinstance(thing, type) else thing.__name__
             bases = getattr(thing, "__bases__", ())
             return [] if _is_library(home) else [*self._watch(vars(thing).values), *bases]
+        if type(thing).__module__.startswith(("tensorflow.", "inspect")):
+            return []
         if hasattr(type(thing), "__array__") and not isinstance(thing, keras.Variable):
             array = np.asarray(thing)
             self._complete &= array.nbytes <= _MOST_ARRAY_BYTES
             self._arrays += [(thing, array.tobytes())] if self._complete else []
             return []
         state = getattr(thing, "__dict__", None)
-        if not state or type(thing).__module__.startswith(("tensorflow.", "inspect")):
+        if not state:
             return []
         if not isinstance(thing, keras.Layer):
             return [*self._watch(state.values), type(thing)]
@@ -105,8 +107,12 @@ def names_in(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for part in inner for name in names_in(part))]
 
 
-def _is_library(module: str) -> bool:
-    return module.partition(".")[0] in _LIBRARIES
+@functools.cache
+def _is_library(name: str) -> bool:
+    """Tell whether a module is installed code, whose globals are no settings of the user's."""
+    package = name.partition(".")[0]
+    folders = Path(getattr(sys.modules.get(package), "__file__", None) or "").parts
+    return package in sys.stdlib_module_names or any(part.endswith("-packages") for part in folders)
 
 
 def _settings() -> list[Any]:

@@ -1,6 +1,7 @@
 """Learning what a loss wants, by trying it on made-up labels and scores."""
 
 import math
+import threading
 import warnings
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ Kind = Literal["logits", "sigmoid", "softmax"]
 Form = Literal["sparse", "one-hot", "binary"]
 
 _ACTIVATIONS = {"logits": "linear", "sigmoid": "sigmoid", "softmax": "softmax"}
+_quiet = threading.RLock()  # the filters for warnings belong to all threads
 
 
 def is_from_keras(part: Any) -> bool:
@@ -27,7 +29,12 @@ def is_from_keras(part: Any) -> bool:
 def loss_value(loss: Any, labels: Any, outputs: Any) -> float:
     """Return the mean loss, or NaN if it cannot score these. No variable changes."""
     try:
-        with keras.StatelessScope(), tf.device("CPU"), warnings.catch_warnings(action="ignore"):
+        with (
+            _quiet,
+            warnings.catch_warnings(action="ignore"),
+            keras.StatelessScope(),
+            tf.device("CPU"),
+        ):
             tensors = (tf.cast(part, keras.config.floatx()) for part in (labels, outputs))
             return float(np.mean(keras.losses.get(loss)(*tensors)))
     except Exception:  # a loss may object to a shape or a label in any way

@@ -40,7 +40,7 @@ def fit_through_keras(
         guard.check()
         raise
     finally:
-        guard.checkpoint = None
+        guard.finish()
 
 
 class _CurrentEpoch(keras.callbacks.Callback):
@@ -112,6 +112,10 @@ class _StreamGuard(keras.callbacks.Callback):
             self.checkpoint = Checkpoint(self.model)
         for notes in self._notes:
             notes.assign(tf.zeros_like(notes))
+
+    def finish(self) -> None:
+        """Let go of the data and the old weights, since the guard stays with the model."""
+        self._parts, self.checkpoint = [], None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.check()

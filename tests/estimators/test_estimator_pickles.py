@@ -27,6 +27,9 @@ NOTEBOOK = """
 import keras, numpy as np
 from course_utils.estimators import KerasClassifier, KerasRegressor
 from sklearn.model_selection import GridSearchCV
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 X_train = np.random.default_rng(0).normal(size=(40, 4))
 WIDTH = 3
@@ -46,7 +49,11 @@ class Pinball(keras.losses.Loss):
 def build():
     return keras.Sequential([keras.Input(X_train.shape[1:]), Scaled(), keras.layers.Dense(1)])
 
-model = KerasRegressor(build, loss=Pinball(0.9), epochs=1)
+def widened(X):
+    return np.tile(X, 10)
+
+encoder = make_pipeline(FunctionTransformer(widened), StandardScaler(), PCA(4))
+model = KerasRegressor(build, loss=Pinball(0.9), feature_encoder=encoder, epochs=1)
 search = GridSearchCV(model, {"epochs": [1]}, cv=2).fit(X_train, X_train[:, 0])
 """
 

@@ -130,6 +130,18 @@ def test_every_form_of_the_same_table_gives_the_same_model():
         np.testing.assert_allclose(chances, first, atol=1e-3)
 
 
+def test_a_matrix_too_large_to_be_made_dense_stays_sparse(monkeypatch):
+    def linear(meta):
+        return keras.Sequential([keras.Input(meta["input_shape_"], sparse=True), layers.Dense(3)])
+
+    monkeypatch.setattr("course_utils.estimators.inputs._MOST_CELLS_TO_DENSIFY", 0)
+    found, expected = (
+        classifier(linear, epochs=2).fit(x, SPECIES).predict_proba(x)
+        for x in (sparse.csr_array(X), X)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 def test_text():
     def build(meta):
         words = layers.TextVectorization(vocabulary=["good", "bad"], output_mode="multi_hot")
