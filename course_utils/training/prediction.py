@@ -103,24 +103,25 @@ def _on_rows(step: Step, rows: Rows, size: int) -> list[Nest]:
         batches = np.arange(looped * size).reshape(looped, size)
         parts.append(step(rows.take(batches[0])))
         loop = Loop.PYTHON
-        # A loop stores its outputs in advance, so it must know their shapes.
-        outputs = zip(
-            tf.nest.flatten(step.trace.structured_outputs), tf.nest.flatten(parts[0]), strict=True
-        )
-        if (
-            rows.dense
-            and step.profile.keeps_rows
-            and all(
-                isinstance(traced, tf.Tensor)
-                and traced.shape.rank
-                and [size, *traced.shape[1:]] == real.shape.as_list()
-                for traced, real in outputs
-            )
-            and all(spec.shape[1:].is_fully_defined() for spec in tf.nest.flatten(step.spec))
-        ):
+        if rows.dense and _has_steady_shapes(step, parts[0], size):
             loop = step.profile.fastest_loop(looped, size, xla_allowed=xla_is_allowed(step))
         parts += [outputs for _, outputs in step.repeat(rows, batches[1:], loop, collect=True)]
     return [*parts, step(rows.take(slice(looped * size, None)))]
+
+
+def _has_steady_shapes(step: Step, first: Nest, size: int) -> bool:
+    """Tell whether every batch has the shapes of the first, which a loop must know in advance."""
+    outputs = zip(*map(tf.nest.flatten, (step.trace.structured_outputs, first)), strict=True)
+    return (
+        step.profile.keeps_rows
+        and all(spec.shape[1:].is_fully_defined() for spec in tf.nest.flatten(step.spec))
+        and all(
+            isinstance(traced, tf.Tensor)
+            and traced.shape.rank
+            and [size, *traced.shape[1:]] == real.shape.as_list()
+            for traced, real in outputs
+        )
+    )
 
 
 def _through_keras(model: keras.Model, x: Nest, batch_size: int) -> Nest:

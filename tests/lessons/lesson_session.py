@@ -28,9 +28,9 @@ class Session:
         return printed(cell)
 
     def load(self, helper):
-        """Make a module of this folder importable in the kernel, and import it."""
+        """Import a module of this folder in the kernel, and install its patches there."""
         self.execute(f"__import__('sys').path.append({str(Path(__file__).parent)!r})")
-        self.execute(f"import {helper}")
+        self.execute(f"import {helper}; {helper}.install()")
 
     def run(self, cell, when, *, like=None):
         """Run a lesson's cell and return it. Note a fault if it fails or prints unlike ``like``."""

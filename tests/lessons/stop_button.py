@@ -38,9 +38,10 @@ def _count_calls(owner, name):
     setattr(owner, name, tf.autograph.experimental.do_not_convert(counted))
 
 
-_count_calls(Context, "call_function")
-_count_calls(tf.GradientTape, "gradient")
-_count_calls(time, "sleep")
-# The kernel itself sleeps between cells, and would never reply if it were stopped there.
-get_ipython().events.register("pre_run_cell", lambda _: globals().update(in_cell=True))
-get_ipython().events.register("post_run_cell", lambda _: globals().update(in_cell=False))
+def install():
+    _count_calls(Context, "call_function")
+    _count_calls(tf.GradientTape, "gradient")
+    _count_calls(time, "sleep")
+    # The kernel itself sleeps between cells, and would never reply if it were stopped there.
+    get_ipython().events.register("pre_run_cell", lambda _: globals().update(in_cell=True))
+    get_ipython().events.register("post_run_cell", lambda _: globals().update(in_cell=False))

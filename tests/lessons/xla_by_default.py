@@ -14,4 +14,5 @@ def _choose_as_on_a_gpu(model):
         return _choose(model)
 
 
-keras.Model._resolve_auto_jit_compile = _choose_as_on_a_gpu
+def install():
+    keras.Model._resolve_auto_jit_compile = _choose_as_on_a_gpu

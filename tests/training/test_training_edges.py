@@ -160,7 +160,10 @@ def test_tensorflow_s_own_generators_go_through_keras(loops):
     def noisy(x):
         return x + tf.random.normal(tf.shape(x), seed=1)
 
-    assert_matches_keras(lambda: classifier(lambda: layers.Lambda(noisy, output_shape=(4,))), X, Y)
+    def build():  # XLA would ignore the seed
+        return classifier(lambda: layers.Lambda(noisy, output_shape=(4,)), jit_compile=False)
+
+    assert_matches_keras(build, X, Y)
     assert loops() == {KERAS}
 
 
