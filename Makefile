@@ -38,7 +38,7 @@ endif
 
 test-unit: $(READY)
 	$(BIN)/pytest -n $(JOBS) --dist loadscope --doctest-modules course_utils tests \
-		--ignore tests/lessons --ignore tests/book
+		--ignore tests/lessons --ignore tests/book -m "not slow and not install"
 
 test-rerun test-xla: test-%: $(READY)
 	$(BIN)/pytest -n $(JOBS) tests/lessons/test_$*.py -m $*

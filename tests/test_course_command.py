@@ -80,6 +80,7 @@ def test_an_edit_made_during_the_run_is_kept(tiny):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupt_leaves_the_files_and_no_kernel(tiny, tmp_path, stop):
     started = tmp_path / "started"
     code = f"import os, time; print(os.getpid(), file=open({str(started)!r}, 'w')); time.sleep(99)"

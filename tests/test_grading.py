@@ -49,6 +49,7 @@ def rows_of(gradebook, name):
     return [row for row in gradebook if row["submission"].startswith(name)]
 
 
+@pytest.mark.slow
 def test_a_renamed_notebook_gets_its_marks(gradebook):
     rows = rows_of(gradebook, "final")
     assert [(row["exercise"], row["points"], row["notes"]) for row in rows] == [
@@ -56,6 +57,7 @@ def test_a_renamed_notebook_gets_its_marks(gradebook):
     ]
 
 
+@pytest.mark.slow
 def test_each_mishap_costs_one_exercise_and_is_reported(gradebook):
     rows = rows_of(gradebook, "mishaps")
     assert [row["result"] for row in rows] == ["timed out", "passed", "missing", "wrong"]
@@ -64,6 +66,7 @@ def test_each_mishap_costs_one_exercise_and_is_reported(gradebook):
     assert "subclass of `tf.Module`" in rows[3]["feedback"]
 
 
+@pytest.mark.slow
 def test_damaged_and_absent_work_is_reported_and_names_stay_text(gradebook):
     assert [row["result"] for row in rows_of(gradebook, "'=1+1")] == ["unreadable"]
     assert "no notebook" in rows_of(gradebook, "empty")[0]["feedback"]

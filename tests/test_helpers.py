@@ -12,6 +12,7 @@ import tensorflow as tf
 from course_utils import check, raises, setup
 
 
+@pytest.mark.slow
 def test_import_is_light_and_setup_is_quiet_twice_and_leaves_onednn_on():
     script = """
 import os, sys, course_utils, course_utils.datasets

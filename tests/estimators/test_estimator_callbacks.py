@@ -95,6 +95,7 @@ def test_the_built_in_callbacks_alone_and_in_a_pipeline(capsys):
     assert len(scores_in(monitor)) == 8
 
 
+@pytest.mark.slow
 def test_a_search_records_the_same_with_one_job_and_with_two():
     def build(meta, units):  # local, as a builder in a notebook cell is
         hidden = keras.layers.Dense(units, "relu")

@@ -1,5 +1,6 @@
 """scikit-learn's own checks."""
 
+import pytest
 from builders import network
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -19,5 +20,6 @@ BATCHES_DIFFER = {
     [KerasClassifier(None, **SETTINGS), KerasRegressor(None, **SETTINGS)],
     expected_failed_checks=lambda estimator: BATCHES_DIFFER,
 )
+@pytest.mark.slow
 def test_scikit_learn_check(estimator, check):
     check(estimator.set_params(model=network, random_state=0))

@@ -75,6 +75,7 @@ def as_dataset(data, shuffle=None, anew=True):
 
 
 @pytest.mark.parametrize("then_a_dataset", [False, True])
+@pytest.mark.slow
 def test_groups_become_sequences_and_each_row_gets_its_prediction(then_a_dataset):
     frames = (
         datasets.vowels().query("split == 'train' and speaker < 4").sample(frac=1, random_state=0)

@@ -58,6 +58,7 @@ search = GridSearchCV(model, {"epochs": [1]}, cv=2).fit(X_train, X_train[:, 0])
 """
 
 
+@pytest.mark.slow
 def test_pickles_load_in_a_new_process_even_from_a_notebook_and_hold_no_rows(tmp_path):
     sequences = [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X.to_numpy())]
     cases = [(classifier(Unregistered, epochs=1), X), (classifier(pooled, epochs=1), sequences)]
@@ -110,6 +111,7 @@ def test_the_first_sample_of_format_1_still_opens():
 
 
 @pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.slow
 def test_stored_estimators_of_each_kind_predict_and_train_on(number):
     samples = pickle.loads((STORED / f"estimators_format_{number}.pkl").read_bytes())
     for name, (model, x, y, expected) in samples.items():

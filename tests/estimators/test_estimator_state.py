@@ -100,6 +100,7 @@ def variant(meta, change=None):
         "no decay",
     ],
 )
+@pytest.mark.slow
 def test_a_difference_that_weights_do_not_show_is_never_lost(change):
     model = classifier(variant, epochs=2, shuffle=False)
     plain = weights_after(model)

@@ -66,6 +66,7 @@ def test_accuracy_in_the_history_is_right_for_one_logit():
 
 @pytest.mark.parametrize("as_dict", [False, True])
 @pytest.mark.parametrize("metrics", [["accuracy"], {"sex": "accuracy"}, [[], ["accuracy"]]])
+@pytest.mark.slow
 def test_each_head_gets_its_metrics(metrics, as_dict):
     settings = {"metrics": metrics, "model__as_dict": as_dict, "optimizer__learning_rate": 0.0}
     fitted = classifier(two_heads, epochs=1, **settings).fit(X, PENGUINS[["sex", "species"]])

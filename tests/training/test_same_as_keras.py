@@ -94,6 +94,7 @@ def everything_about(model, history, predictions):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_every_loop_gives_keras_s_numbers_with_a_cold_cache_or_a_warm_one(seed, loops, monkeypatch):
     x, y, options = drawn_job(seed)
     model = drawn_model(seed)

@@ -55,6 +55,7 @@ def assert_matches_keras(build, x, y, callbacks=list, **options):
 
 
 @pytest.mark.parametrize("rows", [3, 8, 9, 32, 37])
+@pytest.mark.slow
 def test_any_number_of_rows_under_xla(rows, compiled_loops):
     assert_matches_keras(classifier, *table(rows))
     assert compiled_loops() == {XLA}

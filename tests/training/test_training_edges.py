@@ -42,6 +42,7 @@ ONE_NAN = np.where(np.arange(37)[:, None] == 30, np.nan, X)
 @pytest.mark.parametrize(
     ("form", "xla"), [*((form, False) for form in FORMS), ("arrays", True), ("dataset", True)]
 )
+@pytest.mark.slow
 def test_a_nan_or_a_bad_label_has_one_outcome(form, xla):
     model, untouched = classifier(jit_compile=xla), classifier()
     for x, y, words in [(ONE_NAN, Y, "x holds NaN"), (X, np.append(Y[1:], 3), "the label 3")]:
@@ -52,6 +53,7 @@ def test_a_nan_or_a_bad_label_has_one_outcome(form, xla):
 
 
 @pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.slow
 def test_a_model_that_a_bad_stream_builds_is_left_with_its_first_weights(xla):
     model = keras.Sequential([layers.Dense(3, kernel_initializer="ones")])
     model.compile("adam", LOGITS, jit_compile=xla)
