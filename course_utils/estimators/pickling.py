@@ -34,7 +34,9 @@ def to_stored(state: State, owner: object, *, compiled_by_hand: bool) -> State:
     packs: dict[int, tuple[Any, Any]] = {}
 
     def pack(thing: Any) -> Any:  # once each, so that one object comes back as one
-        return packs.setdefault(id(thing), (thing, packed(thing, owner)))[1]
+        if id(thing) not in packs:
+            packs[id(thing)] = thing, packed(thing, owner)
+        return packs[id(thing)][1]
 
     def pack_each(values: State) -> State:
         return {k: pack_each(v) if type(v) is dict else pack(v) for k, v in values.items()}
@@ -44,9 +46,8 @@ def to_stored(state: State, owner: object, *, compiled_by_hand: bool) -> State:
         state["model_"] = storage.stored(model, compiled_by_hand=compiled_by_hand)
         state["model_"]["behaviour"] = storage.behaviour_of(recipe, model)
         storage.restored(recipe, state["model_"])  # fail now, while the estimator still exists
-        state["model_"] |= pack_each(
-            {"compile": c} if (c := state["model_"].get("compile")) else {}
-        )
+        if compiled_by_hand:
+            state["model_"]["compile"] = pack_each(state["model_"]["compile"])
         state["_recipe"] = pack_each(vars(recipe) | {"compilation": vars(recipe.compilation)})
         state["keras_callbacks_"] = _detached(state["keras_callbacks_"], model, owner)
         del state["_compiled_as"]
