@@ -49,7 +49,7 @@ def _standardise(standardise: Any) -> None:
             np.std(result, axis=0),
             np.ones(3),
             "the standard deviation of each column",
-            "Divide by `tf.math.reduce_std`.",
+            "Divide each column by its own spread: `tf.math.reduce_std`, with an `axis`.",
         )
         require_close(result, (table - table.mean(axis=0)) / table.std(axis=0), "the result")
 
@@ -63,7 +63,7 @@ def _safe_mse(safe_mse: Any) -> None:
             tf.reshape(targets, target_shape), tf.reshape(predictions, prediction_shape)
         )
         case = f"with targets {target_shape} and predictions {prediction_shape}"
-        require_shape(loss, (), f"{case}, the loss", "Average over all the examples.")
+        require_shape(loss, (), f"{case}, the loss", "A mean with no `axis` leaves one number.")
         require(
             not close(loss, every_pair),
             f"{case}, the errors broadcast to (32, 32): each target met every prediction.",
@@ -87,6 +87,13 @@ def _distances(distances: Any) -> None:
     require(not close(result, expected**2), "these are squared distances. Take the square root.")
     hint = "Square the differences, sum them over the last axis, and then take the root."
     require_close(result, expected, "the result", hint)
+    # Enough rows that some squared distance, if found by subtraction, rounds to below zero.
+    rows = tf.constant(generator.normal(size=(200, 7)), tf.float32)
+    require(
+        not np.isnan(distances(rows, rows)).any(),
+        "the distance between equal rows can come out as NaN: rounding left its square just below "
+        "zero. Subtract the rows before you square, or raise negative squares to zero.",
+    )
 
 
 @exercise("01.4", answer="RunningMean")
@@ -112,13 +119,13 @@ def _running_mean(running_mean: Any) -> None:
     require_close(result, rows.mean(axis=0), "after two batches, the result")
     require(
         len(module.variables) >= made,
-        "the numbers are right, but the module has lost a variable. `self.total = "
-        "self.total + ...` swaps a variable for a tensor: use `assign_add`.",
+        "the numbers are right, but the module has lost a variable. Updating one with `=` "
+        "swaps a variable for a tensor: use `assign_add`.",
     )
     require(
         any(not close(now, before) for now, before in zip(module.variables, stored, strict=False)),
-        "the numbers are right, but no variable of the module holds them. `self.total = "
-        "self.total + ...` swaps a variable for a tensor: use `assign_add`.",
+        "the numbers are right, but no variable of the module holds them. Updating one with `=` "
+        "swaps a variable for a tensor: use `assign_add`.",
     )
     require(
         not module.trainable_variables,

@@ -78,7 +78,8 @@ def _brighten(brighten: Any) -> None:
         (brightest, "the maxima were broadcast along the wrong axis. Try `keepdims=True`."),
     ]:
         require(not close(found, pixels / divisor), mistake)
-    require_close(found, pixels / brightest[:, None], "after `batch`, the batch of pixels")
+    hint = "Divide each image by its own largest value, and do nothing else to it."
+    require_close(found, pixels / brightest[:, None], "after `batch`, the batch of pixels", hint)
     require_close(found_labels, labels, "the batch of labels", "Return the labels unchanged.")
 
     try:
@@ -94,9 +95,13 @@ def _brighten(brighten: Any) -> None:
 
 @exercise("02.3", answer="split")
 def _split(split: Any) -> None:
+    # Not a lambda: AutoGraph cannot find one's source in a file of checks, and logs a warning.
+    def in_first_half(_: Any, label: Any) -> Any:
+        return label < 5
+
     whole = _numbered(np.arange(400) // 40)
     _examine_split(split, whole, 400, 0.25)
-    filtered = whole.filter(lambda _, label: label < 5)
+    filtered = whole.filter(in_first_half)
     try:
         _examine_split(split, filtered, 200, 0.4)
     except (TypeError, ValueError, tf.errors.InvalidArgumentError):

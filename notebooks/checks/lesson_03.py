@@ -136,6 +136,9 @@ def _round_through(round_through: Any) -> None:
         require_close(result, np.round(values), "the result", "Its value must be the rounded one.")
         loss = tf.reduce_sum(upstream * result)
     gradient = tape.gradient(loss, values)
+    halves = tf.constant([[-2.5, -1.5, -0.5], [0.5, 1.5, 2.5]])
+    hint = "`tf.round` takes a half to the even neighbour."
+    require_close(round_through(halves), np.round(halves), "for halves, the result", hint)
     require(
         gradient is not None,
         "the values are right, but the gradient is None. Leave one route from `values` to the "

@@ -126,7 +126,15 @@ def _add_noise(add_noise: Any) -> None:
 @exercise("04.3", answer="steps_to_one")
 def _steps_to_one(steps_to_one: Any) -> None:
     _require_graph(steps_to_one, "steps_to_one")
-    for start, steps in [(16, 4), (7, 16), (27, 111), (1, 0), (77_031, 350)]:
+    rule = "Each step either halves, or triples and adds one, and never does both."
+    for start, steps, hint in [
+        (16, 4, rule),
+        (7, 16, rule),
+        (27, 111, rule),
+        (1, 0, "Test for 1 before the first step."),
+        (77_031, 350, "Go on for as many steps as it takes."),
+        (31_911, 160, "This path passes 100 million, where `float32` rounds. Keep to integers."),
+    ]:
         result = _call(steps_to_one, tf.constant(start))
         require(
             not close(result, steps + 1),
@@ -137,7 +145,6 @@ def _steps_to_one(steps_to_one: Any) -> None:
             f"from {start} the result is 1. Return the count, and keep it in a number or a "
             "tensor: a Python list grows only once, while the loop's body is traced.",
         )
-        hint = "Each step either halves, or triples and adds one, and never does both."
         require_close(result, steps, f"from {start}, the number of steps", hint)
 
 

@@ -91,5 +91,9 @@ def round_through(values):
 def round_through(values):
     return values + tf.stop_gradient(tf.round(values)) - values
 """,
+        "the even neighbour": """
+def round_through(values):
+    return values + tf.stop_gradient(tf.floor(values + 0.5) - values)
+""",
     },
 }

@@ -53,6 +53,10 @@ def steps_to_one(n):
         steps += 1
     return steps
 """,
+        "Keep to integers": STEPS_TO_ONE.format(start="0; n = tf.cast(n, tf.float32)", divide="/"),
+        "before the first step": STEPS_TO_ONE.format(start=0, divide="//").replace(
+            "n > 1", "n > 1 or steps == 0"
+        ),
     },
     "04.4": {
         "Use a `tf.TensorArray`": """
