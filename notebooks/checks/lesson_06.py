@@ -23,7 +23,15 @@ def _normal(seed: int, *shape: int) -> np.ndarray:
 def _training_graph(layer: Any, columns: int) -> Any:
     """Trace a layer's training call for batches of any size, as ``fit`` would."""
     graph = tf.function(lambda rows: layer(rows, training=True), autograph=False)
-    return graph.get_concrete_function(tf.TensorSpec((None, columns)))
+    # A fixed size first, so that an error with any other cause is not blamed on the size.
+    graph.get_concrete_function(tf.TensorSpec((9, columns)))
+    try:
+        return graph.get_concrete_function(tf.TensorSpec((None, columns)))
+    except (TypeError, ValueError) as error:
+        raise WrongAnswer(
+            "the layer fails in a graph whose batch size is unknown, as it is in `fit` when the "
+            "last batch is short. Use `ops.shape(inputs)`."
+        ) from error
 
 
 @exercise("06.1", answer="Gain")
@@ -40,22 +48,20 @@ def _gain(gain: Any) -> None:
                 "should be `input_shape[-1]`."
             ) from error
         require_shape(outputs, shape, "the output")
+        weights = layer.trainable_weights
+        require(weights, "the layer has no trainable weight. Call `self.add_weight` in `build`.")
+        count = sum(int(np.prod(weight.shape)) for weight in weights)
         require(
-            len(layer.trainable_weights) == 1,
-            f"the layer has {len(layer.trainable_weights)} trainable weights. Make one, a vector, "
-            "with `self.add_weight` in `build`.",
-        )
-        (weight,) = layer.trainable_weights
-        require(
-            np.prod(weight.shape) == shape[-1],
-            f"for an input of shape {shape}, the weight has shape {tuple(weight.shape)}. It needs "
-            "one number for each entry of the last axis, `input_shape[-1]`.",
+            count == shape[-1],
+            f"for an input of shape {shape}, the count of trainable numbers is {count}. The layer "
+            "needs one for each entry of the last axis, `input_shape[-1]`.",
         )
         require(
             close(outputs, inputs),
             'a new layer changes its input. Start the gains at 1, with `initializer="ones"`.',
         )
-        weight.assign(_normal(2, shape[-1]).reshape(weight.shape))
+        for seed, weight in enumerate(weights, 2):
+            weight.assign(_normal(seed, *weight.shape))
         gains = np.asarray(layer(np.ones_like(inputs))).reshape(-1, shape[-1])[0]
         require(np.ptp(gains) > 0, "the weight makes no difference. Multiply the input by it.")
         require_close(
@@ -95,15 +101,7 @@ def _drop(drop: Any) -> None:
             "two training calls dropped the same values. Make one `SeedGenerator`, in `__init__`, "
             "and pass that as the seed.",
         )
-        try:
-            graph = _training_graph(layer, 25)
-        except (TypeError, ValueError) as error:
-            if "None" not in str(error):
-                raise
-            raise WrongAnswer(
-                "the layer fails in a graph whose batch size is unknown, as it is when the last "
-                "batch is short. Use `ops.shape(inputs)`."
-            ) from error
+        graph = _training_graph(layer, 25)
         short = tf.constant(inputs[:9])
         require(
             not close(graph(short), graph(short)),
@@ -114,6 +112,11 @@ def _drop(drop: Any) -> None:
         close(*(drop(0.5, seed=8)(inputs, training=True) for _ in range(2))),
         "two layers with the same seed dropped different values. Give `seed` to the "
         "`SeedGenerator`, and give that to `keras.random.uniform`.",
+    )
+    require(
+        close(*(drop(0.5, seed=0)(inputs, training=True) for _ in range(2))),
+        "two layers with a seed of 0 dropped different values. `if seed` takes 0 for no seed: "
+        "`SeedGenerator` accepts both 0 and None as they are.",
     )
     require(
         not close(*(drop(0.5, seed=seed)(inputs, training=True) for seed in (8, 9))),
@@ -130,8 +133,8 @@ def _tower(tower: Any) -> None:
     count = len(layer.trainable_weights)
     require(
         count == 6,
-        f"a tower of depth 3 has {count} weights, and should have 3 kernels and 3 biases. Make a "
-        "separate layer for each floor, and keep them all in an attribute.",
+        f"a tower of depth 3 has {count} weights, and should have 3 kernels and 3 biases. Make "
+        "`depth` separate layers, and keep them all in an attribute.",
     )
     layer.set_weights([_normal(k, *weight.shape) / 2 for k, weight in enumerate(layer.weights)])
     kernels, biases = ([w for w in layer.get_weights() if w.ndim == rank] for rank in (2, 1))

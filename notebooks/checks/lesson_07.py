@@ -57,7 +57,8 @@ def _score(metric: Any, *arrays: np.ndarray, graph: bool = False) -> Any:
             metric.update_state(y_true, y_pred, sample_weight=weights[0] if weights else None)
 
     metric.reset_state()
-    (tf.function(feed) if graph else feed)()
+    # Unlike a call, `get_concrete_function` never warns of retracing when the check is rerun.
+    (tf.function(feed).get_concrete_function() if graph else feed)()
     result = metric.result()
     require(
         not tf.is_symbolic_tensor(result),
@@ -65,7 +66,7 @@ def _score(metric: Any, *arrays: np.ndarray, graph: bool = False) -> Any:
         "with `assign` or `assign_add`, not `=`.",
     )
     require_shape(result, (), "the result")
-    return np.array(result)
+    return np.asarray(result).copy()
 
 
 def _tensorflow_variables(metric: Any) -> list[tf.Variable]:
@@ -107,6 +108,18 @@ def _require_reuse(metric: Any, targets: np.ndarray, guesses: np.ndarray, expect
         ) from error
     require_close(in_graph, expected, "in a graph, the result", tolerance=1e-3)
 
+    def update(y_true: Any, y_pred: Any) -> None:
+        metric.update_state(y_true, y_pred, sample_weight=None)
+
+    try:
+        tf.function(update).get_concrete_function(tf.TensorSpec((None,)), tf.TensorSpec((None, 1)))
+    except (TypeError, ValueError) as error:
+        raise WrongAnswer(
+            "the numbers are right, but `update_state` fails in a graph whose batch size is "
+            "unknown, as it is in `fit` when the last batch is short. There `.shape` holds None: "
+            "use `ops.shape`."
+        ) from error
+
 
 @exercise("07.2", answer="WorstError")
 def _worst_error(worst_error: Any) -> None:
@@ -125,7 +138,10 @@ def _worst_error(worst_error: Any) -> None:
         )
         require(not close(result, 1.5), "this is the last batch's worst error. Keep the record.")
         require(not close(result, 8.5), "this is the sum of the batches' worst errors.")
-        require(not close(result, 2.0), "an error in one direction is missed. Use `ops.abs`.")
+        require(
+            not close(result, 2.0),
+            "an error in one direction is missed. Use `ops.abs` on each error, before the maximum.",
+        )
         require_close(result, 5.0, "the result")
     _require_reuse(metric, targets, targets + errors / 10, 0.5)
 

@@ -85,10 +85,13 @@ WRONG = {
         "with different seeds": DROP.format(
             draw="ops.shape(inputs), seed=self.seeds", survivors=SCALED
         ).replace("SeedGenerator(seed)", "SeedGenerator(1)"),
+        "a seed of 0": DROP.format(
+            draw="ops.shape(inputs), seed=self.seeds", survivors=SCALED
+        ).replace("SeedGenerator(seed)", "SeedGenerator(seed if seed else None)"),
     },
     "06.3": {
         "built for the wrong width": TOWER.format(floors=SEPARATE, config=SIZES) + BUILD_ALIKE,
-        "separate layer for each floor": TOWER.format(floors=SHARED, config=SIZES),
+        "`depth` separate layers": TOWER.format(floors=SHARED, config=SIZES),
         "Is `activation` in the config": TOWER.format(
             floors=SEPARATE, config=f"super().get_config(), {SIZES}"
         ),
@@ -116,5 +119,22 @@ WRONG = {
         "Use `keras.ops`": CENTRE.format(
             trainable=False, update="if training: self.mean.assign(new)"
         ).replace("ops.mean", "np.mean"),
+        "batch size is unknown": CENTRE.format(
+            trainable=False, update="if training: self.mean.assign(new)"
+        ).replace("ops.mean(inputs, axis=0)", "ops.sum(inputs, axis=0) / inputs.shape[0]"),
     },
+}
+
+# Right answers in other styles, which must pass.
+RIGHT = {
+    "06.1": [
+        """
+class Gain(keras.Layer):
+    def build(self, input_shape):
+        self.gains = [self.add_weight((), "ones") for _ in range(input_shape[-1])]
+
+    def call(self, inputs):
+        return inputs * ops.stack([gain.value for gain in self.gains])
+"""
+    ],
 }

@@ -45,6 +45,21 @@ class RSquared(keras.metrics.Metric):
         return 1 - self.sums[0] / ({spread})
 """
 
+FOUR_SUMS = """
+class RSquared(keras.metrics.Metric):
+    def __init__(self, name="r_squared", **options):
+        super().__init__(name=name, **options)
+        self.sums = self.add_variable(shape=(4,), initializer="zeros")
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        y, guess = ops.ravel(y_true), ops.ravel(y_pred)
+        w = ops.ones({shape}) if sample_weight is None else sample_weight
+        self.sums.assign_add(ops.sum(ops.stack([w, w * y, w * y**2, w * (y - guess) ** 2]), axis=1))
+
+    def result(self):
+        return 1 - self.sums[3] / (self.sums[2] - self.sums[1] ** 2 / self.sums[0])
+"""
+
 WITH_TF_VARIABLE = "import tensorflow as tf" + WORST.format(
     errors=f"ops.abs({FLAT})", kept=RECORD
 ).replace('self.add_variable(shape=(), initializer="zeros")', "tf.Variable(0.0)")
@@ -80,6 +95,12 @@ def staircase(epoch, rate):
         "broadcast against a column": WORST.format(errors="ops.abs(y_true - y_pred)", kept=RECORD),
         "Use `ops.abs`": WORST.format(errors=FLAT, kept=RECORD),
         "does not reset a `tf.Variable`": WITH_TF_VARIABLE,
+        "before the maximum": WORST.format(
+            errors=FLAT, kept="ops.maximum(self.worst, ops.abs(worst))"
+        ),
+        "batch size is unknown": WORST.format(
+            errors="ops.abs(y_true - ops.reshape(y_pred, y_true.shape))", kept=RECORD
+        ),
     },
     "07.3": {
         "ran out of epochs": GAP.format(otherwise=0, owner="self.streak = 0; self.model"),
@@ -102,6 +123,7 @@ def staircase(epoch, rate):
             terms="y**2, y, ops.ones_like(y)",
             spread="self.sums[1] - self.sums[2] ** 2 / self.sums[3]",
         ),
+        "batch size is unknown": FOUR_SUMS.format(shape="y.shape"),
     },
 }
 
@@ -109,6 +131,8 @@ def staircase(epoch, rate):
 RIGHT = {
     "07.2": [WITH_TF_VARIABLE + OWN_RESET],
     "07.4": [
+        FOUR_SUMS.format(shape="ops.shape(y)"),
+        FOUR_SUMS.format(shape="(len(y),)"),
         """
 import tensorflow as tf
 
@@ -130,6 +154,6 @@ class RSquared(keras.metrics.Metric):
     def reset_state(self):
         for total in self.sums:
             total.assign(0.0)
-"""
+""",
     ],
 }
