@@ -37,6 +37,18 @@ class _Witness(keras.Layer):
         return inputs
 
 
+class _SquaredError(keras.losses.MeanSquaredError):
+    """Mean squared error that refuses swapped arguments: only the targets are integers."""
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        require(
+            not tf.convert_to_tensor(y_pred).dtype.is_integer,
+            "the loss function's arguments are swapped, which would change a cross-entropy. "
+            "Give it the targets first: `loss_function(y, predictions)`.",
+        )
+        return super().__call__(y_true, y_pred, sample_weight)
+
+
 def _linear_model() -> tuple[keras.Model, _Witness]:
     witness = _Witness()
     model = keras.Sequential(
@@ -56,7 +68,7 @@ def _batches(*sizes: int) -> list[tuple[tf.Tensor, tf.Tensor]]:
     return [
         (
             tf.constant(generator.normal(size=(size, 3)), tf.float32),
-            tf.constant(generator.normal(3 * position + 2, size=(size, 1)), tf.float32),
+            tf.constant(generator.integers(4, size=(size, 1)) + 3 * position + 1),
         )
         for position, size in enumerate(sizes)
     ]
@@ -84,7 +96,7 @@ def _mean_loss(mean_loss: Any) -> None:
     for batches in [_batches(8, 5, 2), _batches(3, 9)]:
         refusal = WrongAnswer("this uses a Keras metric. Keep the totals yourself.")
         with mock.patch.object(keras.metrics.Metric, "add_variable", side_effect=refusal):
-            result = mean_loss(model, keras.losses.MeanSquaredError(), batches)
+            result = mean_loss(model, _SquaredError(), batches)
         require_shape(result, (), "the result", "Return one number.")
         require(
             not any(witness.modes),
@@ -114,7 +126,7 @@ def _clipped_step(clipped_step: Any) -> None:
     for limit in (0.5, 100.0):
         model, witness = _linear_model()
         optimizer = keras.optimizers.SGD(_RATE)
-        result = clipped_step(model, keras.losses.MeanSquaredError(), optimizer, *batch, limit)
+        result = clipped_step(model, _SquaredError(), optimizer, *batch, limit)
         step = _step_taken(model, witness)
         require(
             int(optimizer.iterations) == 1,
@@ -149,7 +161,7 @@ def _train_patiently(train_patiently: Any) -> None:
 
 def _follow_script(train_patiently: Any, losses: list[float], patience: int) -> None:
     """Play out validation losses that end where training should, on weights that count epochs."""
-    model, _ = _linear_model()
+    model = keras.Sequential([keras.Input((3,)), keras.layers.BatchNormalization()])
     case = f"with patience {patience} and losses {losses}"
     epochs = validations = 0
 
@@ -184,8 +196,13 @@ def _follow_script(train_patiently: Any, losses: list[float], patience: int) -> 
     )
     best = int(np.argmin(losses)) + 1
     require(
-        np.all(_weights(model) == best),
+        all(np.all(weights.numpy() == best) for weights in model.trainable_weights),
         f"{case}, the model should end with the weights it had after epoch {best}, and does not.",
+    )
+    require(
+        np.all(_weights(model) == best),
+        "only the trainable weights were put back. Others, such as a running mean, change in "
+        "training too: `get_weights` copies them all.",
     )
 
 
@@ -202,7 +219,7 @@ class _WitnessedLoss:
 
         self.passes.append("forward")
         noted = tf.custom_gradient(lambda loss: (tf.identity(loss), backward))
-        return noted(keras.losses.MeanSquaredError()(y, predictions))
+        return noted(_SquaredError()(y, predictions))
 
 
 @exercise("08.4", answer="accumulated_step")
@@ -240,8 +257,12 @@ def _accumulated_step(accumulated_step: Any) -> None:
             "examples.",
         )
         require(
-            not close(step, each[-1], 1e-3),
-            "you applied the last piece's gradients alone. Add up those of all the pieces.",
+            not any(
+                close(step / np.linalg.norm(step), gradient / np.linalg.norm(gradient), 1e-3)
+                for gradient in each
+            ),
+            "you applied the gradients of one piece alone. Add up those of all the pieces, "
+            "variable by variable: `+` on two lists only joins them.",
         )
         require_close(
             step,

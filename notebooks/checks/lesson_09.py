@@ -62,7 +62,11 @@ def _fine(fine: Any) -> None:
         for mistaken, message in [
             (costs.sum(), "the penalty grows with the batch size. Average over the rows."),
             (costs.mean(), "you averaged over the columns too. Add up the costs within a row."),
-            (costs[rows > 0].sum() / len(rows), "values below `-limit` cost nothing, and should."),
+            (costs[rows > 0].sum() / len(rows), "values below `-limit` go free. Charge them too."),
+            (
+                np.mean(np.sqrt(costs).sum(axis=1) ** 2),
+                "you squared each row's total. Square each distance, and then add them up.",
+            ),
         ]:
             require(not close(penalty, mistaken), message)
         require_close(

@@ -41,6 +41,7 @@ def accumulated_step(model, loss_function, optimizer, pieces):
         totals = [total + gradient for total, gradient in zip(totals, gradients)]
     optimizer.apply_gradients(zip(totals, model.trainable_variables))
 """
+SHARE = "(sum(len(y) for _, y in pieces) / len(y))"
 
 WRONG = {
     "08.1": {
@@ -53,6 +54,9 @@ def mean_loss(model, loss_function, batches):
         mean.update_state(loss_function(y, model(x)), sample_weight=len(y))
     return mean.result()
 """,
+        "arguments are swapped": MEAN_LOSS.format(
+            training=False, weights="[len(y) for _, y in batches]"
+        ).replace("(y, model(x, training=False))", "(model(x), y)"),
     },
     "08.2": {
         "by one number": CLIPPED_STEP.format(forward=TRAINING, clip="tf.clip_by_norm(g, limit)"),
@@ -68,6 +72,9 @@ def clipped_step(model, loss_function, optimizer, x, y, limit):
         variable.assign_sub(optimizer.learning_rate * gradient)
     return length
 """,
+        "arguments are swapped": CLIPPED_STEP.format(
+            forward=TRAINING, clip="g * min(1, limit / length)"
+        ).replace(f"(y, {TRAINING})", f"({TRAINING}, y)"),
     },
     "08.3": {
         "go on changing": TRAIN_PATIENTLY.format(keep="model.weights", waited=0, best="best"),
@@ -81,6 +88,12 @@ def clipped_step(model, loss_function, optimizer, x, y, limit):
         ),
         "Stop as soon as 2": TRAIN_PATIENTLY.format(keep=COPY, waited=0, best="best").replace(
             "< patience", "<= patience"
+        ),
+        "only the trainable weights": TRAIN_PATIENTLY.format(
+            keep="[v.numpy() for v in model.trainable_weights]", waited=0, best="best"
+        ).replace(
+            "model.set_weights(kept)",
+            "for v, old in zip(model.trainable_weights, kept): v.assign(old)",
         ),
     },
     "08.4": {
@@ -100,5 +113,13 @@ def accumulated_step(model, loss_function, optimizer, pieces):
         loss = loss_function(y, model(x, training=True))
     optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 """,
+        "arguments are swapped": ACCUMULATED_STEP.format(divisor=SHARE).replace(
+            f"(y, {TRAINING})", f"({TRAINING}, y)"
+        ),
+        "only joins them": ACCUMULATED_STEP.format(divisor=SHARE)
+        .replace("[0] * len(model.trainable_variables)", "[]")
+        .replace(
+            "[total + gradient for total, gradient in zip(totals, gradients)]", "totals + gradients"
+        ),
     },
 }

@@ -45,6 +45,10 @@ WRONG = {
         "grows with the batch size": FINE.format(size="tf.abs(inputs)", rows=1),
         "below `-limit`": FINE.format(size="inputs", rows="inputs.shape[0]"),
         "not in a graph": FINE.format(size="tf.abs(inputs)", rows="inputs.shape[0]"),
+        "squared each row's total": FINE.format(size="tf.abs(inputs)", rows="len(inputs)").replace(
+            "tf.nn.relu(tf.abs(inputs) - self.limit)",
+            "tf.reduce_sum(tf.nn.relu(tf.abs(inputs) - self.limit), axis=1)",
+        ),
     },
     "09.3": {
         "lowers the loss": WORST_CASE.format(move=-0.1, extra=0, rows=ROWS),
