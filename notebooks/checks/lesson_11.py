@@ -1,5 +1,6 @@
 """Checks for lesson 11, feeding a model."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -51,12 +52,17 @@ def _fold(fold: Any) -> None:
             f"of {total} rows, fold {k} should validate on rows {expected[0]} to {expected[-1]}, "
             f"and {splits[1]!r} does not. {hint}",
         )
+        others = [row for row in range(total) if row not in expected]
+        require(
+            training == others or not re.search(r"[1-9]\d*\s*[]:]", str(splits[0])),
+            f"in fold {k}, {splits[0]!r} has a bound without `%`, which counts rows.",
+        )
         require(
             not set(training) & set(validation),
             f"in fold {k}, {splits[0]!r} includes validation rows. Leave that fifth out.",
         )
         require(
-            sorted(training + validation) == list(range(total)),
+            training == others,
             f"fold {k} trains on {len(training)} rows, and should use each of the other "
             f"{total - fifth} once. Take the rows on both sides of the validation part.",
         )
@@ -106,13 +112,12 @@ def _balanced(balanced: Any) -> None:
 @exercise("11.3", answer="as_dataset")
 def _as_dataset(as_dataset: Any) -> None:
     generator = np.random.default_rng(3)
-    for shape, dtype in [((10, 3), "float32"), ((10, 2, 5), "uint8")]:
-        _try_batches(as_dataset, generator.uniform(0, 99, shape).astype(dtype))
+    values = generator.uniform(0, 99, (10, 2, 5))
+    _try_batches(as_dataset, values[:, 0].astype("float32"), np.arange(10, dtype="int64"))
+    _try_batches(as_dataset, values.astype("uint8"), np.eye(10, 3, dtype="float32"))
 
 
-def _try_batches(as_dataset: Any, x: np.ndarray) -> None:
-    y = np.arange(len(x), dtype="int64")
-
+def _try_batches(as_dataset: Any, x: np.ndarray, y: np.ndarray) -> None:
     def make_batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for start in range(0, len(x), 4):
             yield x[start : start + 4], y[start : start + 4]
@@ -121,14 +126,14 @@ def _try_batches(as_dataset: Any, x: np.ndarray) -> None:
     _require_dataset(dataset)
     specs = dataset.element_spec
     require(isinstance(specs, tuple) and len(specs) == 2, "each element should be a pair.")
-    for spec, array in zip(specs, (x, y), strict=True):
+    for name, spec, array in zip(["inputs", "labels"], specs, (x, y), strict=True):
         require(
             spec.dtype == array.dtype,
-            f"{array.dtype} batches became {spec.dtype.name}. Take the dtype from a batch.",
+            f"{array.dtype} {name} became {spec.dtype.name}. Take the dtype from a batch.",
         )
         require(
             spec.shape.rank == array.ndim and spec.shape[1:] == array.shape[1:],
-            f"batches of shape {array[:4].shape} were declared as {spec.shape}. "
+            f"{name} of shape {array[:4].shape} were declared as {spec.shape}. "
             "Take the later axes from a batch.",
         )
         require(
@@ -145,7 +150,7 @@ def _try_batches(as_dataset: Any, x: np.ndarray) -> None:
         )
         require(
             len(batches) == 3,
-            f"the {reading} reading gave {len(batches)} batches of the 3. A generator is used up "
+            f"the {reading} reading gave {len(batches)} of the 3 batches. A generator is used up "
             "as it is read: give `from_generator` the function, so that it can start a new one.",
         )
         inputs, labels = (np.concatenate(part) for part in zip(*batches, strict=True))
@@ -201,13 +206,16 @@ def _assemble(assemble: Any) -> None:
         "`reshuffle_each_iteration` on.",
     )
     groups = [{frozenset(batch[:, 0]) for batch in epoch} for epoch in epochs]
-    require(groups[0] != groups[1], "the same rows always share a batch. Shuffle before `batch`.")
+    require(
+        groups[0] != groups[1],
+        "the same rows always share a batch. Shuffle after the cache and before `batch`.",
+    )
     require(
         first[:160, 0].max() >= 0.85 * total,
         f"of {total} rows, the late ones never come early. Give `shuffle` a buffer for them all.",
     )
     require(
-        len(jitters) == 2 * len(epochs[0]),
+        len(jitters) <= 2 * len(epochs[0]),
         f"`jitter` ran {len(jitters) // 2} times an epoch, and {len(epochs[0])} would do. "
         "Map it after `batch`.",
     )

@@ -26,6 +26,9 @@ def assemble(keys, load, jitter):
 
 WRONG = {
     "11.1": {
+        "has a bound without `%`": FOLD.format(
+            "train[:{low}%]+train[{high}:]", "train[{low}%:{high}%]"
+        ),
         "counts rows": FOLD.format("train[:{low}]+train[{high}:]", "train[{low}:{high}]"),
         "both sides": FOLD.format("train[{high}%:]", "train[{low}%:{high}%]"),
         "includes validation rows": FOLD.format("train", "train[{low}%:{high}%]"),
@@ -67,6 +70,19 @@ def balanced(x, y, per_class):
 """,
     },
     "11.3": {
+        "float32 labels became int64": """
+def as_dataset(make_batches):
+    x, y = next(make_batches())
+    inputs = tf.TensorSpec((None, *x.shape[1:]), x.dtype)
+    labels = tf.TensorSpec((None, *y.shape[1:]), tf.int64)
+    return tf.data.Dataset.from_generator(make_batches, output_signature=(inputs, labels))
+""",
+        "labels of shape (4, 3)": """
+def as_dataset(make_batches):
+    x, y = next(make_batches())
+    signature = tf.TensorSpec((None, *x.shape[1:]), x.dtype), tf.TensorSpec((None,), y.dtype)
+    return tf.data.Dataset.from_generator(make_batches, output_signature=signature)
+""",
         "fixes the batch size": AS_DATASET.format(shape="part.shape", source="make_batches"),
         "used up": AS_DATASET.format(shape="(None, *part.shape[1:])", source="lambda: stream"),
         "Leave out `repeat`": """
@@ -77,6 +93,9 @@ def as_dataset(make_batches):
 """,
     },
     "11.4": {
+        "after the cache and before `batch`": ASSEMBLE.format(
+            "shuffle(1000).cache().batch(16).shuffle(100).map(jitter)"
+        ),
         "Put `cache` after it": """
 def assemble(keys, load, jitter):
     return keys.cache().map(load).shuffle(1000).batch(16).map(jitter)
@@ -94,4 +113,10 @@ def assemble(keys, load, jitter):
     return rows.batch(16).map(jitter)
 """,
     },
+}
+
+RIGHT = {
+    "11.4": [
+        ASSEMBLE.format("cache().shuffle(1000).batch(1000).map(jitter).unbatch().batch(16)"),
+    ],
 }
