@@ -46,11 +46,18 @@ def _pad_to_square(pad_to_square: Any) -> None:
         )
 
 
+class _Augmentation(keras.layers.Dropout):
+    """Like Keras's layers that augment, it is on unless it is told otherwise."""
+
+    def call(self, inputs: Any, training: bool = True) -> Any:
+        return super().call(inputs, training=training)
+
+
 @exercise("12.2", answer="confusions")
 def _confusions(confusions: Any) -> None:
     expected = np.array([[9, 4, 0, 0], [1, 12, 2, 0], [0, 7, 10, 0], [0, 0, 0, 0]])
     actual, predicted = np.divmod(np.repeat(np.arange(16), expected.ravel()), 4)
-    model = keras.Sequential([keras.Input((4,)), keras.layers.Dropout(0.9, seed=0)])
+    model = keras.Sequential([keras.Input((4,)), _Augmentation(0.9, seed=0)])
     rows = tf.data.Dataset.from_tensor_slices((np.eye(4, dtype="float32")[predicted], actual))
     result = confusions(model, rows.shuffle(len(actual), seed=2).batch(16), 4)
     require_shape(result, (4, 4), "with 4 classes, the matrix", "One class never turns up here.")
@@ -62,8 +69,8 @@ def _confusions(confusions: Any) -> None:
     )
     require(
         np.sum(result, axis=0)[0] < len(actual) * 2 / 3,
-        "the predictions are mostly class 0. Take the largest logit of each row, and keep the "
-        "model's dropout off with `training=False`.",
+        "the predictions are mostly class 0. Take the largest logit of each row, and call the "
+        "model with `training=False`, or its augmentation stays on.",
     )
     require(
         close(result, expected),
@@ -128,7 +135,12 @@ def _write_twins(folder: Path) -> list[Path]:
     first, second, third = generator.integers(0, 256, (3, 6, 8, 3), dtype="uint8")
     grey, turned = Image.fromarray(third[:, :, 0]), Image.Exif()
     turned[ExifTags.Base.Orientation] = 6
+    large = generator.integers(0, 255, (150, 200, 3), dtype="uint8")
+    retouched = large.copy()
+    retouched[0, 0, 0] += 1
     for name, image in {
+        "large.png": Image.fromarray(large),
+        "large_retouched.png": Image.fromarray(retouched),
         "cat.png": Image.fromarray(first),
         "cat.bmp": Image.fromarray(first),
         "cat_copy.png": Image.fromarray(first),
@@ -183,6 +195,11 @@ def _find_twins(find_twins: Any) -> None:
     require(
         ["blank_tall.png", "blank_wide.png"] not in groups,
         "a wide and a tall blank picture were called twins. Compare their sizes too.",
+    )
+    require(
+        ["large.png", "large_retouched.png"] not in groups,
+        "two pictures that differ in one pixel were called twins. Compare all the pixels exactly, "
+        "with no cropping or resizing.",
     )
     require(
         sorted(map(tuple, groups)) == sorted(expected),

@@ -16,7 +16,15 @@ def _one_hot_of(one_hot_of: Any) -> None:
             if None in labels
             else "Give each label a row. The columns must come from `categories`, not the labels."
         )
-        result = one_hot_of(pd.Series(labels, index=range(10, 14)), ["tram", "bus", "walk"])
+        try:
+            result = one_hot_of(pd.Series(labels, index=range(10, 14)), ["tram", "bus", "walk"])
+        except (KeyError, IndexError) as error:
+            require(
+                str(error) != "0" and not str(error).startswith("index 10 "),
+                "the index of `labels` was taken for positions, but after a split it does not "
+                "count from 0. Use `enumerate(labels)` or `labels.to_numpy()`.",
+            )
+            raise
         require_shape(
             result,
             (4, 3),
@@ -40,6 +48,10 @@ def _one_hot_of(one_hot_of: Any) -> None:
         "an unknown word or a gap was given a category. Did a code of -1 pick the last one?",
     )
     require_close(result[[0, 3]], flags[[2, 0]], "beside a gap, the known labels' part")
+    require(
+        not encode(["bus", "minibus", "walker", "tra"])[1:].any(),
+        'part of a word counts as a match, as in "bus" and "minibus". Compare whole labels.',
+    )
 
 
 @exercise("13.2", answer="threshold_for")

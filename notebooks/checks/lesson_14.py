@@ -78,19 +78,32 @@ def _masked_max(masked_max: Any) -> None:
         )
 
 
+class _Summing:
+    """Stands in for a model: adds up each sequence's frames, and notes the shapes of batches."""
+
+    def __init__(self) -> None:
+        self.shapes: list[tuple[int, ...]] = []
+
+    def __call__(self, batch: Any, training: bool = False) -> tf.Tensor:
+        require(not isinstance(batch, tf.RaggedTensor), "pad each batch before the model gets it.")
+        self.shapes.append(np.shape(batch))
+        return tf.reduce_sum(tf.cast(batch, tf.float32), axis=1)
+
+    def predict_on_batch(self, batch: Any) -> np.ndarray:
+        return np.asarray(self(batch))
+
+    def predict(self, batch: Any, **options: Any) -> np.ndarray:
+        require(not isinstance(batch, tf.data.Dataset), "call `model` on one batch at a time.")
+        return self.predict_on_batch(batch)
+
+
 @exercise("14.3", answer="predict_sorted")
 def _predict_sorted(predict_sorted: Any) -> None:
     generator = np.random.default_rng(3)
     lengths = generator.permutation([2, 3, 3, 4, 10, 11, 12, 13, 40, 41, 42])
     values = generator.normal(size=(lengths.sum(), 2)).astype("float32")
     sequences = tf.RaggedTensor.from_row_lengths(values, lengths)
-    shapes = []
-
-    def model(batch: Any, training: bool = False) -> tf.Tensor:
-        require(not isinstance(batch, tf.RaggedTensor), "pad each batch before the model gets it.")
-        shapes.append(np.shape(batch))
-        return tf.reduce_sum(tf.cast(batch, tf.float32), axis=1)
-
+    model = _Summing()
     result = predict_sorted(model, sequences, 4)
     expected = tf.reduce_sum(sequences, axis=1).numpy()
     require_shape(result, (11, 2), "for 11 sequences, the result", "Keep the short last batch.")
@@ -99,12 +112,16 @@ def _predict_sorted(predict_sorted: Any) -> None:
         "the outputs are right, but not in the original order. `np.argsort(order)` undoes `order`.",
     )
     require_close(result, expected, "the result", "Pad with zeros, and keep the floats.")
-    sizes = [shape[0] for shape in shapes]
-    require(
-        max(sizes) <= 4 and len(sizes) == 3,
-        f"with `size` 4, the model got batches of {sizes}. Fill each batch but the last.",
-    )
-    computed = sum(shape[0] * shape[1] for shape in shapes)
+    # With 9 sequences, sharing them evenly among the batches leaves every batch short.
+    fewer = _Summing()
+    predict_sorted(fewer, sequences[:9], 4)
+    for used, wanted in [(model, [3, 4, 4]), (fewer, [1, 4, 4])]:
+        sizes = [shape[0] for shape in used.shapes]
+        require(
+            sorted(sizes) == wanted,
+            f"with `size` 4, the model got batches of {sizes}. Fill every batch but one.",
+        )
+    computed = sum(shape[0] * shape[1] for shape in model.shapes)
     require(
         computed < 1.7 * lengths.sum(),
         f"the model read {computed} frames, of which {lengths.sum()} were real. Sort by length, "

@@ -111,6 +111,7 @@ def _keep_best(keep_best: Any) -> None:
     examine(new(), [2, 1, 5, 4, 6, 3, 2, 1], 7, 4, "A new best sets the count back to zero.")
     examine(new(), [3, 5, 5, 5, 6, 7], 4, 1, "To equal the best is not to beat it.")
     examine(new(), [-9, -5, -2, -3, -4, -1], 5, 2, "Scores can be negative: start from -np.inf.")
+    examine(new(), [-1, 0, -3, -2, 1], 4, 1, "A best score of 0 is still a score.")
     used = new()
     _steps_with(used, [7, 9, 8, 7], "validation")
     examine(used, [1, 2, 3, 2, 1, 0], 5, 2, "It remembers an earlier fit. Start afresh in `setup`.")
@@ -186,6 +187,10 @@ def _descent(descent: Any) -> None:
                 close(snapshot.coef_, witness.seen_at_the_time[number - 1]),
                 "a snapshot changed after it was taken: it shares the live `coef_`. Give a copy, "
                 'under the key "coef_".',
+            )
+            require(
+                not close(snapshot.coef_, truth * (1 - 0.5 ** (number - 1))),
+                f"snapshot {number} holds `coef_` from before its step. Take it after the update.",
             )
             require_close(snapshot.coef_, truth * (1 - 0.5**number), f"snapshot {number}'s `coef_`")
     require(

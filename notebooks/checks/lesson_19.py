@@ -27,6 +27,9 @@ def _steps_to_repay(steps_to_repay: Any) -> None:
         "for (0.5, 1000.0) and (2.5, 500.0), the number of steps",
         "After 4 steps they draw, and a draw is not a win.",
     )
+    found = steps_to_repay((0.5, 2.0), (60.5, 1.9375))
+    require(found is not None, "it gives up too soon: a tiny saving repays after very many steps.")
+    require_close(found, 960_001, "for (0.5, 2.0) and (60.5, 1.9375), the number of steps")
     never = "a compiled step that is no quicker never repays its start-up. Return None."
     for step in (3.0, 2.0):
         try:
@@ -49,7 +52,7 @@ def _predict_padded(predict_padded: Any) -> None:
         calls.clear()
         rows = generator.normal(size=(count, 3)).astype(dtype)
         result = predict_padded(forward, rows.copy(), 4)
-        case = f"for {count} rows and a size of 4"
+        case = f"for rows of shape {rows.shape} and a size of 4"
         for chunk in calls:
             require_shape(chunk, (4, 3), f"{case}, a chunk", "A new shape means compiling again.")
             require(
@@ -78,7 +81,7 @@ def _make_full_epoch(make_full_epoch: Any) -> None:
     epoch = make_full_epoch(step, 4)
     require(callable(epoch), "return the function that runs an epoch.")
     traces = None
-    for count, expected in [(30, [4] * 7 + [2]), (8, [4, 4]), (3, [3])]:
+    for count, expected in [(30, [4] * 7 + [2]), (8, [4, 4]), (5, [4, 1]), (3, [3])]:
         for record in (sizes, seen):
             record.assign(tf.zeros([0], tf.int64))
         order = np.random.default_rng(3).permutation(count).astype("int32")

@@ -9,7 +9,7 @@ CONFUSIONS = """
 def confusions(model, dataset, classes):
     matrix = np.zeros((classes, classes), dtype=int)
     for inputs, labels in dataset:
-        predicted = np.argmax(model(inputs), axis=1)
+        predicted = np.argmax(model(inputs, training=False), axis=1)
         {}
     return matrix
 """
@@ -43,6 +43,9 @@ def pad_to_square(picture):
 """,
     },
     "12.2": {
+        "augmentation stays on": CONFUSIONS.format(
+            "np.add.at(matrix, (labels.numpy(), predicted), 1)"
+        ).replace(", training=False", ""),
         "take both from one pass": """
 def confusions(model, dataset, classes):
     predicted = model.predict(dataset, verbose=0).argmax(axis=1)
@@ -74,6 +77,9 @@ def mirror_some(pictures):
 """,
     },
     "12.4": {
+        "differ in one pixel": TWINS.format(
+            picture=UPRIGHT, key="(picture.size, ImageOps.fit(picture, (64, 64)).tobytes())"
+        ),
         "not the files' bytes": TWINS.format(picture=UPRIGHT, key="path.read_bytes()"),
         "EXIF": TWINS.format(picture="image", key="(picture.size, picture.tobytes())"),
         "a single group": TWINS.format(

@@ -2,6 +2,21 @@
 
 WRONG = {
     "13.1": {
+        "does not count from 0": """
+def one_hot_of(labels, categories):
+    flags = np.zeros((len(labels), len(categories)))
+    for row, label in labels.items():
+        flags[row] = [label == word for word in categories]
+    return flags
+""",
+        "taken for positions": """
+def one_hot_of(labels, categories):
+    return np.array([[labels[row] == word for word in categories] for row in range(len(labels))])
+""",
+        "Compare whole labels": """
+def one_hot_of(labels, categories):
+    return np.column_stack([labels.str.contains(word, na=False) for word in categories])
+""",
         "alphabetical order": """
 def one_hot_of(labels, categories):
     return pd.get_dummies(labels).to_numpy()

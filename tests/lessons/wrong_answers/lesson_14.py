@@ -50,6 +50,13 @@ def masked_max(padded, lengths):
 """,
     },
     "14.3": {
+        "batches of [3, 3, 3]": """
+def predict_sorted(model, sequences, size):
+    order = np.argsort(sequences.row_lengths())
+    picks = np.array_split(order, -(-len(order) // size))
+    outputs = [model(tf.gather(sequences, pick).to_tensor()) for pick in picks]
+    return np.concatenate(outputs)[np.argsort(order)]
+""",
         "not in the original order": PREDICT_SORTED.format(
             batch="tf.gather(sequences, pick).to_tensor()", back="order"
         ),
@@ -112,6 +119,12 @@ def build_convolutional():
 
 RIGHT = {
     "14.3": [
+        *(
+            PREDICT_SORTED.format(
+                batch="tf.gather(sequences, pick).to_tensor()", back="np.argsort(order)"
+            ).replace("model(", f"model.{method}(")
+            for method in ["predict", "predict_on_batch"]
+        ),
         """
 def predict_sorted(model, sequences, size):
     order = np.argsort(sequences.row_lengths())

@@ -74,6 +74,9 @@ class StopAtScore(FitCallback):
 """,
     },
     "18.2": {
+        "0 is still a score": KEEP_BEST.format(start=None, reset="setup", count=0).replace(
+            "if score >", "if not self.top or score >"
+        ),
         "remembers an earlier fit": KEEP_BEST.format(start="-np.inf", reset="unused", count=0),
         "can be negative": KEEP_BEST.format(start=0, reset="setup", count=0),
         "back to zero": KEEP_BEST.format(start="-np.inf", reset="setup", count="self.failures"),
@@ -111,6 +114,9 @@ class KeepBest(FitCallback):
 """,
     },
     "18.3": {
+        "from before its step": DESCENT.format(**SOUND | {"coef": "before"}).replace(
+            "self.coef_ -=", "before = self.coef_.copy(); self.coef_ -="
+        ),
         "shares the live `coef_`": DESCENT.format(**SOUND | {"coef": "self.coef_"}),
         "`teardown` never ran": DESCENT.format(**SOUND | {"decorator": ""}),
         "root task never ended": DESCENT.format(**SOUND | {"stop": "return self"}),

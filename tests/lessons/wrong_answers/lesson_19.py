@@ -33,6 +33,12 @@ def run_in_pieces(run, steps, limit, clock):
 
 WRONG = {
     "19.1": {
+        "gives up too soon": """
+def steps_to_repay(plain, compiled):
+    for steps in range(100_000):
+        if 1000 * (compiled[0] - plain[0]) < steps * (plain[1] - compiled[1]):
+            return steps
+""",
         "Convert one": REPAY.format("(compiled[0] - plain[0])"),
         "Repay the difference": REPAY.format("1000 * compiled[0]"),
         "never repays": REPAY.format("1000 * (compiled[0] - plain[0])"),
@@ -69,6 +75,15 @@ def predict_padded(forward, rows, size):
 """,
     },
     "19.3": {
+        "with 5 rows, the last batch": """
+def make_full_epoch(step, batch_size):
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32)])
+    def epoch(order):
+        for start in tf.range(0, tf.shape(order)[0] - 1, batch_size):
+            step(order[start : start + batch_size])
+
+    return epoch
+""",
         "last batch was dropped": EPOCH.format(
             signature=ANY_LENGTH, loop="tf.range(tf.shape(order)[0] // batch_size)"
         ),
