@@ -161,13 +161,19 @@ def _train_until(train_until: Any) -> None:
             "asked for 1 epoch and then for 3 in all, the model had 4. Work out how many are done "
             "from the optimizer's count of steps.",
         )
+        for done in (1, 2):
+            require(
+                not close(resumed(x), model(x)),
+                f"asked for 1 epoch and then for 3 in all, training stopped at {done}. In `fit`, "
+                "`initial_epoch` counts epochs, not steps, and `epochs` is the number to stop at.",
+            )
+            model.fit(batches, shuffle=False, verbose=0)
+        count = f"asked for 1 epoch and then for 3 in all, the optimizer counts {had}."
+        require(had <= 3, f"{count} Train only for the epochs that are left.")
         require(
             had == 3,
-            f"asked for 1 epoch and then for 3 in all, the optimizer counts {had}. Compiling again "
-            "throws away its state. In `fit`, `initial_epoch` counts epochs, not steps, and "
-            "`epochs` is the number to stop at.",
+            f"{count} Compiling again, or loading only the weights, throws away its state.",
         )
-        model.fit(batches, epochs=2, shuffle=False, verbose=0)
         require(
             close(resumed(x), model(x)),
             "the result differs from unbroken training. If the file exists, carry on from it, "

@@ -109,7 +109,15 @@ def _as_colour_images(as_colour_images: Any) -> None:
             not close(result, images.swapaxes(1, 2)),
             "the pictures are mirrored along the diagonal: height and width have changed places.",
         )
-        require_close(result, images, what)
+        require(
+            close(np.sort(result, axis=None), np.sort(rows, axis=None)),
+            "the values have changed. Only rearrange them, with no scaling or rounding.",
+        )
+        require(
+            close(result, images),
+            "the values are in the wrong places. The rows are stored as (n, 3, side, side), and "
+            "the colour axis must go to the end, with red first.",
+        )
 
 
 def _builder(meta: dict[str, Any], depth: int = 1) -> Any:

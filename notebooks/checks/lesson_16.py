@@ -70,7 +70,8 @@ def _mae_weights(mae_weights: Any) -> None:
         found * least,
         np.ones(3),
         "the best constant's weighted loss on each head",
-        "Divide by the mean of the absolute differences between a column and that constant.",
+        "Find that constant for each column separately, and divide by the mean of the absolute "
+        "differences from it.",
     )
 
 

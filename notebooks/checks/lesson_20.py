@@ -148,7 +148,7 @@ def _worker_batches(worker_batches: Any) -> None:
 def _best_count(best_count: Any) -> None:
     # Arguments, the best count, and what a miss on this case most likely means.
     cases = [
-        ((1.0, 0, 1e9, 0.0, 6), 6, "With talk free, use every machine, `most` included."),
+        ((1.0, 0, 1e9, 0.0, 6), 6, "Sending is free here. Try every count, `most` included."),
         ((0.001, 10**8, 1e8, 0.001, 8), 1, "One machine has nothing to send, and can be best."),
         ((0.5, 0, 1e9, 0.01, 32), 5, "The latency is paid in each of the 2 * (n - 1) rounds."),
         ((0.5, 10**7, 1e8, 0.0, 32), 1, "A float32 gradient takes four bytes."),

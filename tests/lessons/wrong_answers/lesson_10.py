@@ -74,6 +74,9 @@ def count_lambdas(path):
         ),
     },
     "10.3": {
+        "training stopped at 2": TRAIN_UNTIL.format(
+            model=LOAD, done="int(model.optimizer.iterations)", extra=""
+        ),
         "the model had 4": TRAIN_UNTIL.format(model=LOAD, done=0, extra=""),
         "Compiling again": TRAIN_UNTIL.format(model=LOAD, done=DONE, extra=COMPILE),
         "carry on from it": TRAIN_UNTIL.format(model="new_model()", done=0, extra=""),

@@ -75,6 +75,16 @@ def deep_network(meta, depth=1, units=32):
 """,
     },
     "15.2": {
+        "in the wrong places": """
+def as_colour_images(rows):
+    side = round((rows.shape[1] / 3) ** 0.5)
+    return rows.reshape(-1, side, 3, side).swapaxes(2, 3)
+""",
+        "no scaling": """
+def as_colour_images(rows):
+    side = round((rows.shape[1] / 3) ** 0.5)
+    return rows.reshape(-1, 3, side, side).transpose(0, 2, 3, 1) / 255
+""",
         "three neighbouring red values": """
 def as_colour_images(rows):
     side = round((rows.shape[1] / 3) ** 0.5)

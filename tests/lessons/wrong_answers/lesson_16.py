@@ -48,6 +48,7 @@ def weakest_head(estimator, X, y):
 """,
     },
     "16.2": {
+        "each column separately": WEIGHTS.format("1 / (y - np.median(y)).abs().mean()"),
         "suits the squared error": WEIGHTS.format("1 / y.var()"),
         "you took the mean": WEIGHTS.format("1 / (y - y.mean()).abs().mean()"),
         "mean of the absolute differences": WEIGHTS.format("1 / y.std()"),
