@@ -1,6 +1,7 @@
 """Checks for lesson 21, deep networks."""
 
 from collections.abc import Callable
+from itertools import permutations
 
 import keras
 import numpy as np
@@ -68,10 +69,29 @@ def _residual_block(residual_block: Callable[[keras.KerasTensor], keras.KerasTen
             "the kernels get no gradient. A ReLU whose input is zero passes nothing in either "
             "direction: only the last layer should start at zero, and it takes no activation.",
         )
+        for weight in block.weights:
+            random = np.random.default_rng(21).normal(size=weight.shape)
+            weight.assign(random if weight.name == "kernel" else 0 * random)
         require(
-            not close(block(x) + block(-x), 2 * block(0 * x), 1e-5),
+            not _branch_is(block, x, keras.activations.linear),
             "the branch is linear. Give its first layer a ReLU.",
         )
+        require(
+            _branch_is(block, x, keras.activations.relu),
+            "the branch should have a plain ReLU between its two dense layers, and nothing after "
+            "the second.",
+        )
+
+
+def _branch_is(block: keras.Model, x: np.ndarray, activation: Callable) -> bool:
+    """Compare directions, since a branch may be scaled. A custom layer may list either first."""
+    found = np.asarray(block(x)) - x
+    for first, second in permutations(kernel.numpy() for kernel in _kernels(block)):
+        if len(first) == x.shape[1]:
+            expected = np.asarray(activation(x @ first)) @ second
+            if close(found / np.abs(found).max(), expected / np.abs(expected).max()):
+                return True
+    return False
 
 
 def _kernels(model: keras.Model) -> list[keras.Variable]:
@@ -85,10 +105,11 @@ def _rate_at(rate_at: Callable[[int, float, int, int], float]) -> None:
             0.0, total - warmup, warmup_target=peak, warmup_steps=warmup
         )
         quarter = warmup + (total - warmup) // 4
+        shape = "The decay is half a cosine wave, spread over `total - warmup` steps."
         for steps, hint in [
             ([0, 1, warmup - 1], "The warm-up is a straight line from 0 to `peak`."),
             ([warmup, total], "The decay starts at `warmup`, and lasts `total - warmup` steps."),
-            ([quarter, total - 3], "The decay follows half a cosine wave, from `peak` to 0."),
+            ([quarter, total - 3], shape),
             ([total + 9, 2 * total], "A cosine rises again: hold the rate at 0 after `total`."),
         ]:
             for step in steps:

@@ -59,8 +59,8 @@ def _unfreeze(unfreeze: Callable[[keras.Model, keras.Model, float], None]) -> No
     learning = {id(weight) for weight in model.trainable_weights}
     require(
         all(id(layer.kernel) in learning for layer in convolutions),
-        "the convolutions are still frozen. Set `base.trainable = True`: a frozen model holds "
-        "back every layer inside it.",
+        "the convolutions are still frozen. Set `base.trainable = True`. Setting it on `model` "
+        "changes nothing, because there it is already true.",
     )
     require(
         not any(norm.trainable for norm in norms),
@@ -73,7 +73,13 @@ def _unfreeze(unfreeze: Callable[[keras.Model, keras.Model, float], None]) -> No
     )
     require(isinstance(model.optimizer, keras.optimizers.Adam), "the optimizer should be Adam.")
     require_close(float(model.optimizer.learning_rate), 0.002, "the learning rate", "Use `rate`.")
-    require(model.loss == "huber", "the loss has changed. Pass `model.loss` to `compile`.")
+    require(_is_huber(model.loss), "the loss has changed. Pass `model.loss` to `compile`.")
+
+
+def _is_huber(loss: object) -> bool:
+    """One loss can be a name, a function or an object."""
+    loss = keras.losses.get(loss)
+    return loss is keras.losses.huber or isinstance(loss, keras.losses.Huber)
 
 
 @exercise("22.4", answer="digit_model")

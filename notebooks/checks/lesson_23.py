@@ -77,8 +77,16 @@ def _attention_pool(attention_pool: Any) -> None:
     }
     for message, weights in mistakes.items():
         require(not close(result, pooled(weights)), message)
-    expected = pooled(softmax(masked, axis=1))
-    require_close(result, expected, "the result", "Take the softmax along the tokens.")
+    for divisor, name in [(4, "`d` itself"), (5**0.5, "the root of the number of tokens")]:
+        require(
+            not close(result, pooled(softmax(masked * 2 / divisor, axis=1))),
+            f"the scores are divided by {name}. Use the square root of `d`, the last axis.",
+        )
+    steps = (
+        "Check each step: divide the scores by the square root of `d`, mask them, take the softmax "
+        "along the tokens, and add up the weighted vectors."
+    )
+    require_close(result, pooled(softmax(masked, axis=1)), "the result", steps)
 
 
 @exercise("23.3", answer="top_k")

@@ -8,9 +8,11 @@ import pandas as pd
 import tensorflow as tf
 
 from course_utils import datasets
-from course_utils.exercises import close, exercise, require, require_close, require_shape
+from course_utils.exercises import close, exercise, gist, require, require_close, require_shape
 
 LEVELS = {"bronze": 36, "silver": 30, "gold": 27}
+TOO_GOOD = 18  # well-tuned trees that never saw December reach about 23
+UNKNOWN = ["casual", "registered", "rentals"]
 
 
 @exercise("25.1", answer="fill_gaps")
@@ -25,11 +27,16 @@ def _fill_gaps(fill_gaps: Any) -> None:
         np.array_equal(given, values, equal_nan=True),
         "the array that was passed in has changed. Work on a copy.",
     )
+    early = np.asarray(fill_gaps(np.array([gap, 1, gap, 3, 4, 5]), 2), float)
+    filled_early = "a gap in the first period was filled, though no value lies a period before it."
     require(
-        np.isnan(result[1]) and np.isnan(fill_gaps(np.array([gap, 1, 2, 3]), 2)[0]),
-        "a gap in the first period was filled, though no value lies a period before it. "
-        "A negative index reads from the end, which is the future.",
+        early[0] != 4, f"{filled_early} A negative index reads from the end, which is the future."
     )
+    require(
+        np.isnan([result[1], early[0]]).all(),
+        f"{filled_early} Leave it NaN, and never use a later value, which is the future.",
+    )
+    require(np.isnan(early[2]), "a gap whose source is still NaN was filled. It should stay NaN.")
     require(
         not (result[5] == 9 and np.isnan(result[8])),
         "two gaps a period apart left the second one empty. Fill from the earliest onwards, so "
@@ -50,7 +57,7 @@ def _backtest(backtest: Any) -> None:
         return np.full(3, histories[-1][-1])
 
     result = backtest(values.copy(), forecaster, 7, 3)
-    origins = [len(history) for history in histories]
+    origins = sorted(len(history) for history in histories)
     require(
         origins != [7, 10, 13],
         "the last origin is missing. Its forecast ends exactly where the series does, and fits.",
@@ -79,6 +86,10 @@ def _build_causal(build_causal: Any) -> None:
     require(isinstance(model, keras.Model), "`build_causal` should return a Keras model.")
     series = tf.random.stateless_uniform((4, 400, 1), seed=[2, 5], minval=0.1, maxval=1.0)
     require_shape(model(series), (4, 400, 1), "for 4 series of 400 steps, the output")
+    require(
+        not any(weight.name == "recurrent_kernel" for weight in model.weights),
+        "the model has a recurrent layer. Get the reach from `Conv1D` layers alone.",
+    )
     require(
         model.count_params() <= 300,
         f"the model has {model.count_params()} weights, and may have 300. Dilation reaches "
@@ -115,16 +126,30 @@ def _forecast(forecast: Any) -> str:
     for midnight in pd.date_range("2011-12-06", "2011-12-24"):
         origin = hours.index.get_loc(midnight)
         week, day = hours.iloc[origin - 168 : origin], hours.iloc[origin : origin + 24]
-        result = forecast(week.copy(), day.drop(columns=["casual", "registered", "rentals"]))
+        try:
+            result = forecast(week.copy(), day.drop(columns=UNKNOWN))
+        except KeyError as error:
+            require(
+                not any(repr(name) in str(error) for name in UNKNOWN),
+                f"`forecast` raised {gist(error)}. Only `week` has the counts of riders: "
+                "tomorrow's are not known at midnight.",
+            )
+            raise
+        require(result is not None, "a day's forecast is None: is a `return` missing?")
+        result = np.asarray(result, float).squeeze()  # a Keras model returns a row or a column
         require_shape(result, (24,), "a day's forecast")
-        result = np.asarray(result, float)
         require(np.isfinite(result).all(), "a forecast holds NaN or infinity.")
         errors.append(np.abs(result - day["rentals"].to_numpy()))
     score = np.mean(errors)
+    require(
+        score > TOO_GOOD,
+        f"an MAE of {score:.1f} is too good for days that the model has never seen. Train only on "
+        "hours before December, and read December only from the two arguments.",
+    )
     reached = [level for level, limit in LEVELS.items() if score < limit]
     require(
         reached,
-        f"the MAE in December is {score:.1f}, and bronze needs under {LEVELS['bronze']}. One day "
-        "is a noisy guide: combine several, and keep working days apart from days off.",
+        f"the MAE in December is {score:.1f}, and bronze needs under {LEVELS['bronze']}. For a "
+        "start, combine several of the week's days, and keep working days apart from days off.",
     )
     return f"The MAE in December is {score:.1f}: {reached[-1]}."

@@ -11,6 +11,7 @@ from course_utils import datasets
 from course_utils.exercises import close, exercise, require, require_close, require_shape
 
 LEVELS = {"bronze": 0.23, "silver": 0.2, "gold": 0.182}
+TOO_GOOD = 0.14  # a blend of models that never saw December reaches about 0.18
 
 
 @exercise("26.1", answer="calibration_error")
@@ -61,6 +62,10 @@ def _shuffle_together(shuffle_together: Any) -> None:
         "assign an array.",
     )
     require(
+        len(set(np.diff(result["rain"]))) > 2,
+        "the rows are only reversed or shifted. Draw their order at random.",
+    )
+    require(
         list(result["sky"]) == [f"sky {n:.0f}" for n in result["rain"]],
         "the columns were shuffled apart. Draw one order, and use it for all of them.",
     )
@@ -99,21 +104,37 @@ def _busy_probability(busy_probability: Any) -> str:
     rows = pd.DataFrame(calendar).join(reports, how="inner")
     busy = december.loc[rows.index, "rentals"].to_numpy() >= 250
 
-    result = busy_probability(rows.reset_index(drop=True))
-    require_shape(result, (len(rows),), "the result", "Give one probability for each row.")
-    p = np.asarray(result, float)
+    def ask(some: pd.DataFrame) -> np.ndarray:
+        result = busy_probability(some.reset_index(drop=True))
+        require(result is not None, "the result is None: is a `return` missing?")
+        result = np.asarray(result, float).squeeze()  # a Keras model returns a column
+        require_shape(result, (len(some),), "the result", "Give one probability for each row.")
+        return result
+
+    p = ask(rows)
     require(((p >= 0) & (p <= 1)).all(), "every probability should lie from 0 to 1, with no NaN.")
     some = np.flatnonzero(busy)[::9]
     require(
-        close(busy_probability(rows.iloc[some].reset_index(drop=True)), p[some], 1e-3),
+        close(ask(rows.iloc[some]), p[some], 1e-3),
         "a row's answer changes with the other rows that are sent. Learn means and word lists "
         "from the training rows alone.",
     )
+    require(
+        p[busy].mean() > p[~busy].mean() - 0.2,
+        "the quiet hours get the high probabilities. Return the probability of a busy hour, which "
+        "is column 1 of `predict_proba`.",
+    )
+    require(not np.isin(p, [0, 1]).all(), "every answer is 0 or 1. Return probabilities.")
     score = -np.log(np.clip(np.where(busy, p, 1 - p), 1e-6, 1)).mean()
+    require(
+        score > TOO_GOOD,
+        f"a log loss of {score:.3f} is too good for rows that the model has never seen. Leave "
+        "December out of training.",
+    )
     reached = [level for level, limit in LEVELS.items() if score < limit]
     require(
         reached,
         f"the log loss in December is {score:.3f}, and bronze needs under {LEVELS['bronze']}. "
-        "Train on the autumn too, and return probabilities, not 0 or 1.",
+        "Train on April to November, and keep the model small: a confident mistake costs a lot.",
     )
     return f"The log loss in December is {score:.3f}: {reached[-1]}."

@@ -39,10 +39,17 @@ WRONG = {
         "only the last": BLOCK.format_map(RIGHT_BLOCK | {"first": "zeros", "second": "he_normal"}),
         "Add `x`": BLOCK.format_map(RIGHT_BLOCK | {"path": ""}),
         "is linear": BLOCK.format_map(RIGHT_BLOCK | {"activation": None}),
+        "a plain ReLU": BLOCK.format_map(RIGHT_BLOCK | {"activation": "tanh"}),
+        "nothing after the second": BLOCK.format_map(RIGHT_BLOCK).replace(
+            "kernel_initializer='zeros'", "'tanh', kernel_initializer='zeros'"
+        ),
     },
     "21.3": {
         "starts at `warmup`": RATE.format(done="min(1, step / total)", shape=COSINE),
         "half a cosine": RATE.format(done=f"min(1, {DONE})", shape="(1 - done)"),
+        "spread over `total - warmup`": RATE.format(
+            done="(step - warmup) / total if step < total else 1", shape=COSINE
+        ),
         "rises again": RATE.format(done=DONE, shape=COSINE),
     },
     "21.4": {
@@ -51,4 +58,24 @@ WRONG = {
         "flatten the pictures": UNTRAINED.format(width=32, depth=29, shape=(784,)),
         "bronze needs": UNTRAINED.format(width=32, depth=29, shape=(28, 28)),
     },
+}
+
+RIGHT = {
+    "21.2": [
+        BLOCK.format_map(RIGHT_BLOCK | {"path": "x + 0.1 *"}),
+        """
+class Block(keras.Layer):
+    def __init__(self, width):
+        super().__init__()
+        self.narrow = layers.Dense(width, kernel_initializer="zeros", use_bias=False)
+        self.widen = layers.Dense(4 * width, bias_initializer="ones")
+
+    def call(self, x):
+        return x + self.narrow(tf.nn.relu(self.widen(x)))
+
+
+def residual_block(x):
+    return Block(x.shape[-1])(x)
+""",
+    ],
 }

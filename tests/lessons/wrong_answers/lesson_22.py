@@ -44,6 +44,7 @@ WRONG = {
     },
     "22.3": {
         "still frozen": UNFREEZE.format(before="", after=COMPILE),
+        "already true": UNFREEZE.format(before="model.trainable = True", after=COMPILE),
         "after you unfreeze": UNFREEZE.format(before="", after=f"{THAW}; {COMPILE}"),
         "`compile` again": UNFREEZE.format(before=THAW, after=""),
         "loss has changed": UNFREEZE.format(
@@ -55,4 +56,15 @@ WRONG = {
         "limit is 15,000": UNTRAINED.format(shape=(40, 40, 1), middle="Flatten"),
         "bronze needs": UNTRAINED.format(shape=(40, 40, 1), middle="GlobalMaxPooling2D"),
     },
+}
+
+RIGHT = {
+    "22.3": [
+        """
+def unfreeze(model, base, rate):
+    for layer in base.layers:
+        layer.trainable = not isinstance(layer, layers.BatchNormalization)
+    model.compile(optimizers.Adam(rate), keras.losses.get(model.loss))
+""",
+    ],
 }

@@ -41,6 +41,11 @@ WRONG = {
         "zero still gets a weight": POOL.format("ops.softmax(scores * ones)"),
         "not after": POOL.format("ops.softmax(scores) * ones"),
         "not scaled": POOL.format("ops.softmax(ops.where(real, products, -1e9))"),
+        "`d` itself": POOL.format("ops.softmax(ops.where(real, products / len(query), -1e9))"),
+        "the number of tokens": POOL.replace("shape[-1]", "shape[1]").format(
+            "ops.softmax(ops.where(real, scores, -1e9))"
+        ),
+        "Check each step": POOL.format("ops.softmax(products)"),
     },
     "23.3": {
         "a logit of zero": TOP_K.format("tf.nn.softmax(logits * kept / temperature)"),

@@ -36,6 +36,13 @@ def fill_gaps(values, period):
         "A negative index": FILL_GAPS.replace("(period, ", "(").format(
             start="values.copy()", source="filled"
         ),
+        "Leave it NaN": """
+def fill_gaps(values, period):
+    return pd.Series(values).ffill().to_numpy()
+""",
+        "source is still NaN": FILL_GAPS.format(
+            start="values.copy()", source="np.nan_to_num(filled)"
+        ),
         "left the second one empty": FILL_GAPS.format(start="values.copy()", source="values"),
     },
     "25.2": {
@@ -55,11 +62,48 @@ def fill_gaps(values, period):
         "longer than 8": CAUSAL.replace(", 4, ", ", 200, ").format(1, "causal", [1]),
         "later steps": CAUSAL.format(4, "same", [1, 4, 16, 64]),
         "only 64 steps": CAUSAL.format(4, "causal", [1, 4, 16]),
+        "recurrent layer": """
+def build_causal():
+    return keras.Sequential([keras.Input((None, 1)), layers.LSTM(1, return_sequences=True)])
+""",
         "skips": CAUSAL.format(4, "causal", [1, 8, 64]),
     },
     "25.4": {
         "combine several": FORECAST.format('week["rentals"].to_numpy()[:24]'),
         "should have (24,)": FORECAST.format('week["rentals"].mean()'),
         "NaN": FORECAST.format('week["rentals"].shift(168)[-24:]'),
+        "not known at midnight": FORECAST.format('tomorrow["casual"] + tomorrow["registered"]'),
+        "too good": """
+year = datasets.bike_rentals().set_index("time")
+
+
+def columns(rows):
+    return np.column_stack([rows.index.hour, rows.index.day_of_year, rows["working_day"]])
+
+
+model = HistGradientBoostingRegressor(early_stopping=False)
+model.fit(columns(year.loc["2011-12"]), year.loc["2011-12", "rentals"])
+"""
+        + FORECAST.format("model.predict(columns(tomorrow))"),
     },
+}
+
+RIGHT = {
+    "25.2": [
+        """
+def backtest(values, forecaster, first, ahead):
+    origins = range(first, len(values) - ahead + 1, ahead)
+    errors = [forecaster(values[:at]) - values[at : at + ahead] for at in reversed(origins)]
+    return np.abs(errors).mean(axis=0)
+""",
+    ],
+    "25.4": [
+        """
+def forecast(week, tomorrow):
+    similar = week[week["working_day"] == tomorrow["working_day"].iloc[0]]
+    usual = similar.groupby(similar.index.hour)["rentals"].median().to_numpy()
+    wet = tomorrow["weather"].str.contains("rain").to_numpy(float)
+    return tf.constant(usual * (1 - wet / 2))[:, None]
+""",
+    ],
 }
