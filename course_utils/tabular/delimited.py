@@ -3,14 +3,11 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-import chardet
 import clevercsv
-import numpy as np
 import pyarrow as pa
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
@@ -18,46 +15,6 @@ from course_utils.tabular import layout
 from course_utils.tabular.errors import TableError
 from course_utils.tabular.layout import Grid, Row
 from course_utils.tabular.values import matches
-
-
-def decode(content: bytes, encoding: str | None) -> bytes:
-    """Return the text as tidy UTF-8."""
-    if encoding is None and content.isascii():  # tidy's work, without two copies of a large file
-        content = content.replace(b"\0", b"")
-        return re.sub(rb"\r\n?", b"\n", content) if b"\r" in content else content
-    if encoding is None:
-        with suppress(UnicodeError):  # other text is hardly ever valid UTF-8 by chance
-            return layout.tidy(content.decode()).encode()
-    encoding = encoding or _encoding_of(content)
-    try:
-        return layout.tidy(content.decode(encoding)).encode()
-    except (UnicodeError, LookupError) as error:
-        raise TableError(f"It cannot be read as {encoding} ({error}). Pass encoding=.") from None
-
-
-def _encoding_of(content: bytes) -> str:
-    """Return a form of Unicode, or cp1252. Where another code page may be meant, ask."""
-    first = int((np.frombuffer(content, np.int8) < 0).argmax())
-    sample = content[max(first - 1000, 0) // 4 * 4 :][:100_000]  # plain ASCII tells nothing
-    guesses = chardet.detect_all(sample, ignore_threshold=True)
-    scores = {str(guess["encoding"]).lower(): guess["confidence"] for guess in guesses}
-    best = next((name for name in scores if re.match("utf|windows|cp9|gb|big", name)), "cp1252")
-    if best.startswith("utf"):
-        return best
-    lead = 1.7 if best == "windows-1257" else 1.15  # with little to go by, chardet says Baltic
-    is_likelier = scores.get(best, 0) > lead * scores.get("windows-1252", 0)
-    doubts = []
-    for other in (best, "windows-1250"):
-        words = (re.findall("[^\0-@{-~]+", sample.decode(e, "replace")) for e in (other, "cp1252"))
-        # One or two characters, as in £5 or m³, are too few to go by.
-        for word, western in (p for p in zip(*words, strict=False) if p[0] != p[1] and p[0][2:]):
-            doubt = f"{word!r} needs encoding={other!r}, and {western!r} needs 'cp1252'"
-            if (word.isalpha() and not western.isalpha()) or (is_likelier and other == best):
-                raise TableError(f"This is not UTF-8. Name its encoding: {doubt}.")
-            doubts += [doubt] if other == best else []
-    if doubts:
-        warnings.warn(f"The file is read as cp1252, but {doubts[0]}.", stacklevel=4)
-    return "cp1252"
 
 
 def read_delimited(content: bytes, names: list[str] | None) -> Grid:

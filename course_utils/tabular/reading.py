@@ -11,7 +11,8 @@ from typing import Literal
 import pandas as pd
 import pyarrow as pa
 
-from course_utils.tabular.delimited import decode, read_delimited
+from course_utils.tabular.decoding import as_utf8
+from course_utils.tabular.delimited import read_delimited
 from course_utils.tabular.errors import CellError, TableError, as_list, require_names
 from course_utils.tabular.layout import SAMPLE_ROWS, Grid, refuse_footer
 from course_utils.tabular.values import shown_marks, typed
@@ -71,7 +72,7 @@ def read_table(
         elif sheet is not None:
             raise TableError("This is a text file, which has no sheets. Leave out `sheet`.")
         else:
-            grid = read_delimited(decode(content, encoding), header)
+            grid = read_delimited(as_utf8(content, encoding), header)
         require_names(text, grid.columns, "column")
         frame = _typed_frame(grid, markers, decimal, text)
         refuse_footer(frame, grid)

@@ -121,7 +121,6 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
-@pytest.mark.filterwarnings("ignore:The file is read as cp1252")
 def test_every_way_of_saving_gives_the_same_frame(read, content):
     pd.testing.assert_frame_equal(read(content), EXPECTED)
 
@@ -277,7 +276,6 @@ def test_text_columns_keep_every_word(read):
     assert column.fillna("gap").tolist() == ["NA", "null", "gap", "true"]
 
 
-@pytest.mark.filterwarnings("ignore:The file is read as cp1252")
 @pytest.mark.parametrize(
     "word", ["£5 off", "La Coruña", "Müller", "it’s", "µg/m³", "São Paulo", "Bodø"]
 )
@@ -288,9 +286,28 @@ def test_one_word_outside_ascii_is_read_wherever_it_is(read, word, encoding):
         assert read(content.encode(encoding))["name"].iloc[-1] == word
 
 
-def test_a_toss_up_between_code_pages_is_never_silent(read):
-    with pytest.warns(UserWarning, match="'Gdańsk' needs encoding='windows-1250'"):
-        read("n,city\n1,Gdańsk\n".encode("cp1250"))
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        *((word, "cp1250") for word in ["Gdańsk", "Poznań", "gęsty", "mały", "Győr", "Plzeň"]),
+        *((word, "cp1251") for word in ["Омск", "да"]),
+        ("Αθήνα", "cp1253"),
+        ("Şanlıurfa", "cp1254"),
+        ("東京都", "cp932"),
+    ],
+)
+def test_one_word_in_another_code_page_is_never_read_as_western(read, word, encoding):
+    content = f"n,place\n1,plain\n2,{word}\n".encode(encoding)
+    with pytest.raises(TableError, match="Name its encoding"):
+        read(content)
+    assert read(content, encoding=encoding)["place"].tolist() == ["plain", word]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_is_read_where_every_byte_is_also_ascii(read, encoding):
+    content = "n,place\n1,Białystok\n2,Gdańsk\n".encode(encoding)
+    assert content.isascii()
+    assert read(content)["place"].tolist() == ["Białystok", "Gdańsk"]
 
 
 MANY = "".join(f"{n},{n}.5\n" for n in range(300))

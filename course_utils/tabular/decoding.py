@@ -1,0 +1,51 @@
+"""From bytes to text."""
+
+import re
+from contextlib import suppress
+
+import chardet
+import numpy as np
+
+from course_utils.tabular.errors import TableError
+from course_utils.tabular.layout import tidy
+
+#: How many times likelier than Western text another reading must be, to be taken seriously.
+_LEAD = 2.5
+# ASCII words tell nothing about a code page, and a sign in £5 or m³ too little.
+_WORD = rb"[@-\xff]{3,}|[\xc0-\xff]{2}"
+# chardet gives ñ and the Polish ń one score, though only the first must stand before a vowel.
+_POLISH_N = rb"(?i)[a-z]\xf1(?![aeiouy\xe0-\xfc])"
+
+
+def as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """Return the text as tidy UTF-8."""
+    if encoding is None and content.isascii() and b"\0" not in content:  # saves two large copies
+        return re.sub(rb"\r\n?", b"\n", content) if b"\r" in content else content
+    try:
+        return tidy(content.decode(encoding := encoding or _encoding_of(content))).encode()
+    except (UnicodeError, LookupError) as error:
+        raise TableError(f"It cannot be read as {encoding} ({error}). Pass encoding=.") from None
+
+
+def _encoding_of(content: bytes) -> str:
+    """Return a form of Unicode, or cp1252. Where another code page may be meant, ask."""
+    if re.search(rb"\0[^\0]", content[:1000]):
+        return chardet.detect(content[:1000])["encoding"] or "utf-8"
+    with suppress(UnicodeError):
+        content.decode()
+        return "utf-8"  # other text is hardly ever valid UTF-8 by chance
+    first = int((np.frombuffer(content, np.int8) < 0).argmax())
+    words = re.findall(_WORD, content[max(first - 100, 0) : first + 200_000])
+    sample = b" ".join(word for word in dict.fromkeys(words) if not word.isascii())
+    guesses = chardet.detect_all(sample, ignore_threshold=True)
+    scores = {str(guess["encoding"]).lower(): guess["confidence"] for guess in guesses}
+    bar = _LEAD * max(scores.get("windows-1252", 0), scores.get("iso-8859-1", 0))
+    likelier = (e for e in scores if re.match("windows|cp9|gb|big", e) and scores[e] > bar)
+    other = "windows-1250" if re.search(_POLISH_N, sample) else next(likelier, "cp1252")
+    readings = (sample.decode(page, "replace").split(" ") for page in (other, "cp1252"))
+    for meant, western in (pair for pair in zip(*readings, strict=False) if pair[0] != pair[1]):
+        raise TableError(
+            f"This is not UTF-8. Name its encoding: {meant!r} needs encoding={other!r}, and "
+            f"{western!r} needs 'cp1252'."
+        )
+    return "cp1252"
