@@ -4,9 +4,8 @@ import json
 import re
 from urllib.parse import quote
 
-import keras
 import pytest
-import tensorflow as tf
+from mistakes import MISTAKES
 from playwright.sync_api import expect
 
 from course_utils.cli.course import lessons_in
@@ -54,41 +53,17 @@ def test_each_symptom_and_each_stored_error_lands_on_its_pitfall(page, places):
     assert not missed
 
 
-def twice():
-    x = tf.Variable(1.0)
-    with tf.GradientTape() as tape:
-        y = x * x
-    return tape.gradient(y, x), tape.gradient(y, x)
+def test_every_pitfall_that_is_an_error_has_its_mistake():
+    cells = [c for lesson in lessons_in(bundled_root()) for c in pairs.read(lesson.notebook).cells]
+    symptoms = [cell.metadata.symptom for cell in cells if cell.metadata.get("kind") == "error"]
+    assert [s for s in symptoms if not any(words in s for words in MISTAKES)] == []
 
 
-def two_outputs():
-    x = keras.Input((1,))
-    model = keras.Model(x, [keras.layers.Dense(1)(x), keras.layers.Dense(1)(x)])
-    model.compile("sgd", ["mse", "mse"])
-    model.fit(tf.ones((2, 1)), [tf.ones((2, 1))] * 2, class_weight={0: 1, 1: 2})
-
-
-def uneven_batch():
-    pictures = tf.data.Dataset.range(1, 3).map(lambda n: tf.ones([4, 4, n]))
-    return list(pictures.batch(2))
-
-
-MISTAKES = [
-    (lambda: tf.ones(2, "float64") * tf.ones(2), "cannot compute Mul"),
-    (lambda: tf.data.Dataset.range(3).map(lambda n: n.numpy()), "no attribute 'numpy'"),
-    (twice, "non-persistent GradientTape"),
-    (lambda: keras.optimizers.SGD().apply([None], [tf.Variable(1.0)]), "No gradients provided"),
-    (lambda: tf.sin(keras.Input((2,))), "A KerasTensor cannot be used"),
-    (uneven_batch, "Cannot add tensor to the batch"),
-    (lambda: tf.io.decode_image(b""), "Input is empty"),
-    (two_outputs, "only supported for Models with a single output"),
-]
-
-
-@pytest.mark.parametrize(("mistake", "words"), MISTAKES, ids=[words for _, words in MISTAKES])
-def test_a_whole_pasted_error_lands_beside_its_pitfall(page, places, mistake, words):
-    with pytest.raises(Exception, match=words) as raised:
-        mistake()
+@pytest.mark.parametrize("words", MISTAKES)
+def test_a_whole_pasted_error_lands_beside_its_pitfall(page, places, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(Exception, match=re.escape(words)) as raised:
+        MISTAKES[words]()
     wanted = next(link for link, symptom, _ in pitfalls() if words in symptom)
     found = results(page, f"{raised.typename}: {raised.value}")
     assert wanted in found[:3]
