@@ -80,7 +80,7 @@ lock: $(READY)
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.txt
 	$(MAKE) setup
 
-# The weights are fetched with the packages, and here again in case the hub was out of reach then.
+# The weights are fetched with the packages, and by a later `make setup` if the hub was out of reach.
 setup: $(READY)
 	@$(FETCH_WEIGHTS)
 	@echo 'Ready. For the course command, run: source .venv/bin/activate'
@@ -93,5 +93,5 @@ $(BIN)/pip:
 $(READY): requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
-	@$(FETCH_WEIGHTS)
+	@$(if $(filter setup,$(MAKECMDGOALS)),,$(FETCH_WEIGHTS))
 	touch $@

@@ -51,11 +51,11 @@ def test_an_installed_course_copies_runs_and_renders(origin, wheel, repository, 
     assert ("<summary>Solution" in page) == (origin == "wheel")
 
 
-def test_the_readme_s_route_without_make(repository, tmp_path):
+def test_the_route_without_make(repository, tmp_path):
     """pip, unlike uv, holds each locked release to the Python versions that it declares."""
     run("git", "clone", repository, "clone", cwd=tmp_path)
     clone, tools = tmp_path / "clone", tmp_path / "clone" / ".venv" / "bin"
-    assert "pip install -r requirements.txt -e ." in (clone / "README.md").read_text("utf-8")
+    assert "pip install -r requirements.txt -e ." in (clone / "book/start.md").read_text("utf-8")
     run(sys.executable, "-m", "venv", ".venv", cwd=clone)
     run(tools / "pip", "install", "--no-compile", "-r", "requirements.txt", "-e", ".", cwd=clone)
     assert "No broken requirements" in run(tools / "pip", "check", cwd=clone)
