@@ -1,10 +1,11 @@
-"""Finding a model's ``train_step`` in the cache, for a sixth of the cost of tracing it.
+"""Finding a model's ``train_step`` in the cache, for a third of the cost of tracing it.
 
-A step's outline is all of it that can run the user's code: the model, the loss and the metrics. It
-is traced for every model. The gradients follow from it, and what Keras's own optimizers do follows
-from their attributes. Where other code has a part in either, the whole step is traced.
+A step's outline is its model, its loss and its metrics, and is traced for every model. The
+gradients follow from it, and what Keras's own optimizers do follows from their attributes. Where
+other code has a part in the gradients or the update, the whole step is traced.
 """
 
+import functools
 import inspect
 import re
 from collections.abc import Hashable
@@ -58,12 +59,8 @@ def build_optimizer(model: keras.Model) -> None:
 
 def train_step_of(model: keras.Model, spec: Nest) -> Step:
     """Return the model's step, which is traced unless an equal model's has been."""
-    outline, own = outline_of(model, spec), list[Step]()
-
-    def traced() -> Step:
-        own.append(Step(model.train_step, spec, xla=model.jit_compile))
-        return own[0]
-
+    outline = outline_of(model, spec)
+    traced = functools.cache(lambda: Step(model.train_step, spec, xla=model.jit_compile))
     if outline is None or has_custom_gradient(outline) or not model.trainable_weights:
         return traced()
     variables = [v.value for v in (*model.trainable_weights, *model.optimizer.variables)]
@@ -71,20 +68,22 @@ def train_step_of(model: keras.Model, spec: Nest) -> Step:
     places: dict[Hashable, int] = {id(tensor): place for place, tensor in enumerate(tensors)}
     # An optimizer files its state under these names, which no two models share.
     places |= {getattr(v, "_unique_id", None): places[id(v.handle)] for v in variables}
-
-    def without_variables() -> tuple[tuple[Step, list[int]], int]:
-        step = traced()
-        if step.profile.has_hidden_state or not all(id(t) in places for t in step.captures):
-            raise _NotKeras
-        return (step.on([]), [places[id(t)] for t in step.captures]), step.program.size
-
     try:
         update = _described([model.optimizer, model.trainable_weights], places)
-        logs = repr(tf.nest.map_structure(lambda _: None, outline.structured_outputs[2]))
-        key = fingerprint(outline), logs, update, model.jit_compile, *global_settings()
-        step, captured = shared(key, without_variables)
     except (_NotKeras, RecursionError):
-        return own[0] if own else traced()
+        return traced()
+
+    def without_variables() -> tuple[tuple[Step, list[int]] | None, int]:
+        step = traced()
+        if step.profile.has_hidden_state or not all(id(t) in places for t in step.captures):
+            return None, 0
+        return (step.on([]), [places[id(t)] for t in step.captures]), step.program.size
+
+    logs = repr(tf.nest.map_structure(lambda _: None, outline.structured_outputs[2]))
+    key = fingerprint(outline), logs, update, model.jit_compile, *global_settings()
+    if (found := shared(key, without_variables)) is None:
+        return traced()
+    step, captured = found
     return step.on([tensors[place] for place in captured])
 
 
