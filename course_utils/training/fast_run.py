@@ -10,6 +10,7 @@ from course_utils.training.callbacks import Logs, Progress
 from course_utils.training.checks import overrides
 from course_utils.training.job import Job, Part
 from course_utils.training.keeping import keep, kept
+from course_utils.training.losses import is_from_keras
 from course_utils.training.outlines import train_step_of
 from course_utils.training.rows import Nest, Rows, arrays_in
 from course_utils.training.steps import Step
@@ -96,15 +97,18 @@ class FastRun:
     ) -> keras.callbacks.History:
         model, job = self._model, self._job
         count = self._pass("train_step").rows.count
+        reset_metrics = model.reset_metrics
         if any(callback is not progress for callback in callbacks):
             self._passes.clear()  # Keras traces after the first hooks, which may change a layer
+        else:
+            reset_metrics = _quick_reset(model)
         params = {"verbose": 0, "epochs": job.epochs.stop, "steps": -(-count // job.batch_size)}
         hooks = keras.callbacks.CallbackList(callbacks, add_history=True, model=model, **params)
         model.stop_training = False
         hooks.on_train_begin()
         logs = None
         for epoch in job.epochs:
-            model.reset_metrics()
+            reset_metrics()
             hooks.on_epoch_begin(epoch)
             order = job.order(epoch, count)
             if model.stop_training:  # Keras notices only after its first call
@@ -112,7 +116,7 @@ class FastRun:
             logs = self._pass("train_step").run(order, lambda n: progress.on_train_batch_end(n - 1))
             if job.validation:
                 hooks.on_test_begin()
-                model.reset_metrics()
+                reset_metrics()
                 validation = self._pass("test_step")
                 scores = validation.run(np.arange(validation.rows.count))
                 hooks.on_test_end(scores)
@@ -132,6 +136,21 @@ class FastRun:
             part = self._job.parts()[method == "test_step"]
             self._passes[method] = _Pass(model, method, part, self._job)
         return self._passes[method]
+
+
+def _quick_reset(model: keras.Model) -> Callable[[], None]:
+    """Return a ``reset_metrics`` ten times as quick, where Keras's own only assigns variables."""
+    metrics = [each for outer in model.metrics for each in (outer, *getattr(outer, "metrics", ()))]
+    if overrides(model, "reset_metrics") or not all(map(is_from_keras, metrics)):
+        return model.reset_metrics
+    model.reset_metrics()
+    starts = [(v.value.handle, tf.identity(v.value)) for v in model.metrics_variables]
+
+    def reset() -> None:
+        for handle, start in starts:
+            tf.raw_ops.AssignVariableOp(resource=handle, value=start)
+
+    return reset
 
 
 def _plain(logs: Nest) -> Logs:

@@ -230,3 +230,21 @@ def test_threads_train_side_by_side_on_shared_code(compiled_loops):
     for model, (_, labels) in zip(models, jobs, strict=True):
         assert_same_weights(model, train(classifier(), labels))
     assert compiled_loops() == {XLA}
+
+
+def test_a_metric_keeps_from_epoch_to_epoch_what_its_reset_leaves(loops):
+    class RowsSeen(keras.metrics.Mean):
+        def __init__(self):
+            super().__init__(name="rows")
+            self.rows = self.add_variable((), "zeros")
+
+        def update_state(self, labels, outputs, sample_weight=None):
+            self.rows.assign_add(ops.cast(ops.shape(labels)[0], "float32"))
+
+        def result(self):
+            return self.rows
+
+    model = keras.Sequential([keras.Input(X.shape[1:]), layers.Dense(1)])
+    model.compile("sgd", "mse", metrics=[RowsSeen()])
+    assert fit(model, X, Y, epochs=3, verbose=0).history["rows"] == [37, 74, 111]
+    assert loops() == {PYTHON}
