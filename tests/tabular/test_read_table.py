@@ -289,7 +289,7 @@ def test_one_word_outside_ascii_is_read_wherever_it_is(read, word, encoding):
 @pytest.mark.parametrize(
     ("word", "encoding"),
     [
-        *((word, "cp1250") for word in ["Gdańsk", "Poznań", "gęsty", "mały", "Győr", "Plzeň"]),
+        *((word, "cp1250") for word in ["Gdańsk", "Poznań", "gęsty", "mały", "Győr", "Děčín"]),
         *((word, "cp1251") for word in ["Омск", "да"]),
         ("Αθήνα", "cp1253"),
         ("Şanlıurfa", "cp1254"),
