@@ -45,7 +45,9 @@ def _block_maths(writer: HTML5Translator, node: nodes.Element) -> None:
 
 def _mathml(node: nodes.Element, display: str) -> str:
     # Without the space, the converter reads the product 2ex as a length.
-    return convert(re.sub(r"(?<=\d)(?=[a-z]{2})", " ", node.astext()), display=display)
+    mathml = convert(re.sub(r"(?<=\d)(?=[a-z]{2})", " ", node.astext()), display=display)
+    # It writes log or tanh as a variable, which would touch its neighbours.
+    return re.sub(r"<mi>([a-z]{2,})</mi>", r'<mo lspace=".17em" rspace=".17em">\1</mo>', mathml)
 
 
 def _prepare_source(app: Sphinx, page: str, source: list[str]) -> None:

@@ -74,6 +74,14 @@ def test_maths_is_typeset(page):
     assert "$" not in "".join(page.locator("article p").all_inner_texts())
 
 
+def test_every_formula_is_converted_and_has_its_font(page, book):
+    for path in pages_of(book):
+        formulas = re.findall(r"<math.*?</math>", path.read_text("utf-8"))
+        assert [f for f in formulas if re.search(r"\\|<mi>[a-z]{2}", f)] == [], path.name
+    page.goto("notebooks/03_gradient_tape.html")
+    assert page.evaluate("document.fonts.load('1em \"Course Maths\"').then(all => all.length)")
+
+
 def test_figures_keep_their_colours_in_the_dark_theme(page):
     page.emulate_media(color_scheme="dark")
     page.goto(FIRST)
