@@ -69,5 +69,5 @@ def test_bike_rentals_are_in_order_and_agree_with_the_calendar():
     hours = datasets.bike_rentals()
     assert hours["time"].is_monotonic_increasing and hours["time"].is_unique
     assert hours["rentals"].equals(hours["casual"] + hours["registered"])
-    working = (hours["time"].dt.dayofweek < 5) & (hours["holiday"] == 0)
+    working = (hours["time"].dt.day_of_week < 5) & (hours["holiday"] == 0)
     assert working.equals(hours["working_day"] == 1) and hours["rentals"].sum() == 1_243_103
