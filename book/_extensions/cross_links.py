@@ -1,6 +1,7 @@
-"""Makes a link of each mention of a lesson, and gives the glossary its anchors and letter bar."""
+"""Makes a link of each mention of a lesson or a guide, and finishes the glossary."""
 
 import re
+from collections.abc import Iterator
 from itertools import product
 
 from docutils import nodes
@@ -8,6 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
 _MENTION = re.compile(r"\b[Ll]essons?\s+\d\d\b(?:(?:,|,?\s(?:and|or|to))\s\d\d\b(?![%.,]\d|%))*")
+_GUIDE = re.compile(r"(?<=book’s )guide to (?:the )?(\w+)")
 _NOT_PROSE = (nodes.reference, nodes.literal, nodes.FixedTextElement, nodes.title, nodes.math)
 
 
@@ -24,17 +26,25 @@ def _lesson_pages(app: Sphinx) -> dict[str, str]:
 
 def _link_mentions(app: Sphinx, tree: nodes.document, page: str) -> None:
     lessons = _lesson_pages(app)
-    for text in [text for text in tree.findall(nodes.Text) if _MENTION.search(text)]:
-        if any(isinstance(parent, _NOT_PROSE) for parent in _parents(text)):
+    for text in list(tree.findall(nodes.Text)):
+        found = [(words, to) for words, to in _mentions(text, lessons) if to in app.env.found_docs]
+        if not found or any(isinstance(parent, _NOT_PROSE) for parent in _parents(text)):
             continue
         parts, done = list[nodes.Node](), 0
-        for mention in _MENTION.finditer(text):
-            for words in re.compile(r"(?:[Ll]esson\s+)?(\d\d)").finditer(text, *mention.span()):
-                if (target := lessons.get(words[1], page)) != page:
-                    link = make_refnode(app.builder, page, target, None, nodes.Text(words[0]))
-                    parts += [nodes.Text(text[done : words.start()]), link]
-                    done = words.end()
+        for words, target in sorted(found, key=lambda pair: pair[0].start()):
+            if target != page:
+                link = make_refnode(app.builder, page, target, None, nodes.Text(words[0]))
+                parts += [nodes.Text(text[done : words.start()]), link]
+                done = words.end()
         text.parent.replace(text, [*parts, nodes.Text(text[done:])])
+
+
+def _mentions(text: str, lessons: dict[str, str]) -> Iterator[tuple[re.Match[str], str]]:
+    """Yield the words of each mention, with the page that they name."""
+    for mention in _MENTION.finditer(text):
+        for words in re.compile(r"(?:[Ll]esson\s+)?(\d\d)").finditer(text, *mention.span()):
+            yield words, lessons.get(words[1], "")
+    yield from ((words, words[1]) for words in _GUIDE.finditer(text))
 
 
 def _parents(node: nodes.Node) -> list[nodes.Element]:

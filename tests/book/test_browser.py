@@ -133,7 +133,7 @@ def test_every_internal_link_leads_to_its_place(book):
     assert not broken
 
 
-def test_every_mention_of_another_lesson_is_a_link(page, book):
+def test_every_mention_of_another_lesson_or_a_guide_is_a_link(page, book):
     unlinked = """all => all.map(p => {
         const copy = p.cloneNode(true);
         copy.querySelectorAll("a, code").forEach(part => part.replaceWith("link"));
@@ -144,6 +144,7 @@ def test_every_mention_of_another_lesson_is_a_link(page, book):
         text = " ".join(page.eval_on_selector_all("article p", unlinked))
         others = {other.name[:2] for other in pages_of(book) if other != path}
         assert not others.intersection(re.findall(r"[Ll]essons?\s(\d\d)\b", text)), path.name
+        assert not re.search(r"\bbook’s (guide|page)\b", text), path.name
 
 
 def test_the_glossary_has_a_letter_bar_and_leads_to_sections(page):
