@@ -14,7 +14,7 @@ _LEAD = 2.5
 # ASCII words tell nothing about a code page, and a sign in £5 or m³ too little.
 _WORD = rb"[@-\xff]{3,}|[\xc0-\xff]{2}"
 # chardet gives ñ and the Polish ń one score, though only the first must stand before a vowel.
-_POLISH_N = rb"(?i)[a-z]\xf1(?![aeiouy\xe0-\xfc])"
+_POLISH_N = rb"(?i)[a-z][\xd1\xf1](?![aeiouy\xc0-\xfc])"
 
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -29,8 +29,9 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
 
 def _encoding_of(content: bytes) -> str:
     """Return a form of Unicode, or cp1252. Where another code page may be meant, ask."""
-    if re.search(rb"\0[^\0]", content[:1000]):
-        return chardet.detect(content[:1000])["encoding"] or "utf-8"
+    wide = str(chardet.detect(content[:1000])["encoding"]) if b"\0" in content[:1000] else ""
+    if wide.lower().startswith(("utf-16", "utf-32")):
+        return wide
     with suppress(UnicodeError):
         content.decode()
         return "utf-8"  # other text is hardly ever valid UTF-8 by chance

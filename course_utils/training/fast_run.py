@@ -139,7 +139,7 @@ class FastRun:
 
 
 def _quick_reset(model: keras.Model) -> Callable[[], None]:
-    """Return a ``reset_metrics`` ten times as quick, where Keras's own only assigns variables."""
+    """Return a much quicker ``reset_metrics``, where Keras's own only assigns variables."""
     metrics = [each for outer in model.metrics for each in (outer, *getattr(outer, "metrics", ()))]
     if overrides(model, "reset_metrics") or not all(map(is_from_keras, metrics)):
         return model.reset_metrics

@@ -277,7 +277,7 @@ def test_text_columns_keep_every_word(read):
 
 
 @pytest.mark.parametrize(
-    "word", ["£5 off", "La Coruña", "Müller", "it’s", "µg/m³", "São Paulo", "Bodø"]
+    "word", ["£5 off", "La Coruña", "Müller", "it’s", "µg/m³", "São Paulo", "Bodø", "ESPAÑA"]
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_one_word_outside_ascii_is_read_wherever_it_is(read, word, encoding):
@@ -289,7 +289,7 @@ def test_one_word_outside_ascii_is_read_wherever_it_is(read, word, encoding):
 @pytest.mark.parametrize(
     ("word", "encoding"),
     [
-        *((word, "cp1250") for word in ["Gdańsk", "Poznań", "gęsty", "mały", "Győr", "Děčín"]),
+        *((word, "cp1250") for word in ["GDAŃSK", "Poznań", "gęsty", "mały", "Győr", "Děčín"]),
         *((word, "cp1251") for word in ["Омск", "да"]),
         ("Αθήνα", "cp1253"),
         ("Şanlıurfa", "cp1254"),
@@ -308,6 +308,12 @@ def test_utf_16_is_read_where_every_byte_is_also_ascii(read, encoding):
     content = "n,place\n1,Białystok\n2,Gdańsk\n".encode(encoding)
     assert content.isascii()
     assert read(content)["place"].tolist() == ["Białystok", "Gdańsk"]
+
+
+def test_a_stray_zero_byte_does_not_change_the_encoding(read):
+    content = "n,place\n1,pla\0in\n" + "2,plain\n" * 200 + "3,Köln\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert read(content.encode(encoding))["place"].unique().tolist() == ["plain", "Köln"]
 
 
 MANY = "".join(f"{n},{n}.5\n" for n in range(300))
