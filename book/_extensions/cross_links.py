@@ -25,17 +25,16 @@ def _lesson_pages(app: Sphinx) -> dict[str, str]:
 
 
 def _link_mentions(app: Sphinx, tree: nodes.document, page: str) -> None:
-    lessons = _lesson_pages(app)
+    lessons, others = _lesson_pages(app), app.env.found_docs - {page}
     for text in list(tree.findall(nodes.Text)):
-        found = [(words, to) for words, to in _mentions(text, lessons) if to in app.env.found_docs]
+        found = [(words, to) for words, to in _mentions(text, lessons) if to in others]
         if not found or any(isinstance(parent, _NOT_PROSE) for parent in _parents(text)):
             continue
         parts, done = list[nodes.Node](), 0
         for words, target in sorted(found, key=lambda pair: pair[0].start()):
-            if target != page:
-                link = make_refnode(app.builder, page, target, None, nodes.Text(words[0]))
-                parts += [nodes.Text(text[done : words.start()]), link]
-                done = words.end()
+            link = make_refnode(app.builder, page, target, None, nodes.Text(words[0]))
+            parts += [nodes.Text(text[done : words.start()]), link]
+            done = words.end()
         text.parent.replace(text, [*parts, nodes.Text(text[done:])])
 
 
