@@ -21,20 +21,25 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
     """Return the text as tidy UTF-8."""
     if encoding is None and content.isascii() and b"\0" not in content:  # saves two large copies
         return re.sub(rb"\r\n?", b"\n", content) if b"\r" in content else content
+    if not (encoding := encoding or _wide_encoding(content)):
+        with suppress(UnicodeError):  # other text is hardly ever valid UTF-8 by chance
+            return tidy(content.decode()).encode()
+        _require_western(content)
+        encoding = "cp1252"
     try:
-        return tidy(content.decode(encoding := encoding or _encoding_of(content))).encode()
+        return tidy(content.decode(encoding)).encode()
     except (UnicodeError, LookupError) as error:
         raise TableError(f"It cannot be read as {encoding} ({error}). Pass encoding=.") from None
 
 
-def _encoding_of(content: bytes) -> str:
-    """Return a form of Unicode, or cp1252. Where another code page may be meant, ask."""
-    wide = str(chardet.detect(content[:1000])["encoding"]) if b"\0" in content[:1000] else ""
-    if wide.lower().startswith(("utf-16", "utf-32")):
-        return wide
-    with suppress(UnicodeError):
-        content.decode()
-        return "utf-8"  # other text is hardly ever valid UTF-8 by chance
+def _wide_encoding(content: bytes) -> str | None:
+    """Return the form of UTF-16 or UTF-32, if the text is in one."""
+    found = str(chardet.detect(content[:1000])["encoding"]) if b"\0" in content[:1000] else ""
+    return found if found.lower().startswith(("utf-16", "utf-32")) else None
+
+
+def _require_western(content: bytes) -> None:
+    """Ask for the encoding where a code page other than cp1252 may be meant."""
     first = int((np.frombuffer(content, np.int8) < 0).argmax())
     words = re.findall(_WORD, content[max(first - 100, 0) : first + 200_000])
     sample = b" ".join(word for word in dict.fromkeys(words) if not word.isascii())
@@ -44,9 +49,9 @@ def _encoding_of(content: bytes) -> str:
     likelier = (e for e in scores if re.match("windows|cp9|gb|big", e) and scores[e] > bar)
     other = "windows-1250" if re.search(_POLISH_N, sample) else next(likelier, "cp1252")
     readings = (sample.decode(page, "replace").split(" ") for page in (other, "cp1252"))
-    for meant, western in (pair for pair in zip(*readings, strict=False) if pair[0] != pair[1]):
-        raise TableError(
-            f"This is not UTF-8. Name its encoding: {meant!r} needs encoding={other!r}, and "
-            f"{western!r} needs 'cp1252'."
-        )
-    return "cp1252"
+    for meant, western in zip(*readings, strict=False):
+        if meant != western:
+            raise TableError(
+                f"This is not UTF-8. Name its encoding: {meant!r} needs encoding={other!r}, and "
+                f"{western!r} needs 'cp1252'."
+            )

@@ -347,6 +347,7 @@ MANY = "".join(f"{n},{n}.5\n" for n in range(300))
         ("colour size\nred small\nblue large\n", "one column or two"),
         ("a,b\n1,x\n2,y\n99999999999999999999,z\n", "Line 4 has '9+' .* too long for a float"),
         ("miasto;n\nŁódź;1\nGdańsk;2\n".encode("cp1250"), "'Łódź' needs encoding='windows-1250'"),
+        ("n,city\n1,Gdańsk\n".encode("cp1250"), "'Gdańsk' needs encoding='windows-1250'"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "Line 1 should name the columns"),
         ("1,2,3\n4,5,6\n", "Line 1 should name the columns"),
         ("a,b\nx,1\n\ny,about 2\nz,3\n", "Line 4 has 'about 2' in column 'b'"),
