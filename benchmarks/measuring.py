@@ -1,5 +1,6 @@
 """Clocks that the cases share."""
 
+import gc
 import resource
 import statistics
 import sys
@@ -10,6 +11,11 @@ def timed(work):
     started = time.perf_counter()
     result = work()
     return time.perf_counter() - started, result
+
+
+def once(work):
+    gc.collect()  # or a collection that the imports made due may fall on one side of a short job
+    return {"seconds": timed(work)[0]}
 
 
 def after_first_call(work, repeats):

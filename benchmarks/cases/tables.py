@@ -1,11 +1,11 @@
 """`read_table` and `prepare` beside hand-written pandas and scikit-learn."""
 
-import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+
+from measuring import once, peak_megabytes
 
 LARGE, SMALL = 1_000_000, 5_000
 
@@ -44,37 +44,25 @@ def csv_file(rows):
         yield path
 
 
-def timed(work):
-    start = time.perf_counter()
-    work()
-    return {"seconds": time.perf_counter() - start}
-
-
 def ours(rows):
     from course_utils.tabular import prepare, read_table
 
     with csv_file(rows) as path:
-        return timed(lambda: prepare(read_table(path), "target"))
+        return once(lambda: prepare(read_table(path), "target"))
 
 
 def memory(rows):
     """The most memory that the job adds, which should be the same multiple of any file's size."""
-    import resource
-
     from course_utils.tabular import prepare, read_table
-
-    def peak():
-        unit = 1 if sys.platform == "darwin" else 1024
-        return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     with csv_file(SMALL) as path:
         prepare(read_table(path), "target")  # loads the libraries
         header, body = path.read_bytes().split(b"\n", 1)
         with path.open("wb") as file:  # in pieces, so that writing it sets no peak
             file.writelines([header + b"\n", *[body] * (rows // SMALL)])
-        before, size = peak(), path.stat().st_size
-        result = timed(lambda: prepare(read_table(path), "target"))
-        return result | {"file MB": size / 1e6, "memory / file": (peak() - before) / size}
+        before, size = peak_megabytes(), path.stat().st_size / 1e6
+        result = once(lambda: prepare(read_table(path), "target"))
+        return result | {"file MB": size, "memory / file": (peak_megabytes() - before) / size}
 
 
 def by_hand(rows):
@@ -100,7 +88,7 @@ def by_hand(rows):
         return [part.astype("float32") for part in parts]
 
     with csv_file(rows) as path:
-        return timed(work)
+        return once(work)
 
 
 def output_form(form):
@@ -114,8 +102,8 @@ def output_form(form):
         tf.constant(0)  # starts the runtime
     train = prepare(make_frame(LARGE), "target").train
     if form == "dataset":
-        return timed(lambda: sum(1 for _ in train.dataset(1024)))
-    return timed(getattr(train, form))
+        return once(lambda: sum(1 for _ in train.dataset(1024)))
+    return once(getattr(train, form))
 
 
 def whole_job(rows):
