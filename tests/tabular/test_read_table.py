@@ -290,7 +290,9 @@ def test_one_word_outside_ascii_is_read_wherever_it_is(read, word, encoding):
     ("word", "encoding"),
     [
         *((word, "cp1250") for word in ["GDAŃSK", "Poznań", "gęsty", "mały", "Győr", "Děčín"]),
+        *((word, "cp1250") for word in ["Łaziska", "Gąbka", "Ełk"]),
         *((word, "cp1251") for word in ["Омск", "да"]),
+        *(("München", page) for page in ["mac-roman", "cp850"]),
         ("Αθήνα", "cp1253"),
         ("Şanlıurfa", "cp1254"),
         ("東京都", "cp932"),
@@ -301,6 +303,21 @@ def test_one_word_in_another_code_page_is_never_read_as_western(read, word, enco
     with pytest.raises(TableError, match="Name its encoding"):
         read(content)
     assert read(content, encoding=encoding)["place"].tolist() == ["plain", word]
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("n,a\n1,Köln\n".encode() + "2,Zürich\n".encode("cp1252"), 3),
+        ("n,a\n1,Köln\n".encode("cp1252") + "2,Zürich\n".encode(), 2),
+        (("n,a\n1,Köln\n" + "2,plain\n" * 30_000).encode() + b"3,Z\xfcrich\n", 30_003),
+        ("n,a\n1,Москва\n2,Казань".encode()[:-1], 3),
+    ],
+    ids=["joined", "joined the other way", "joined far apart", "cut within a letter"],
+)
+def test_damaged_utf_8_is_not_read_as_windows_text(read, content, line):
+    with pytest.raises(TableError, match=f"Line {line} is not UTF-8"):
+        read(content)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
