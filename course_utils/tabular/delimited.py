@@ -120,7 +120,8 @@ class _Text:
         is_cut = len(short) == 1 and not self.content.endswith(b"\n")
         is_note = len(short) < len(rows) and all(len(row.cells) == 1 for row in short)
         is_broken = self.separator == " " or (short == rows[-len(short) :] and (is_cut or is_note))
-        if broken := [row for row in rows if any(row.cells[width:])] or short * is_broken:
+        notes = [row for row in short if len(row.cells) == 1 and layout.NOTE.match(row.cells[0])]
+        if broken := [row for row in rows if any(row.cells[width:])] or notes or short * is_broken:
             line, cells = broken[0]
             raise TableError(
                 f"Line {line} should have {width} fields, and has {len(cells)}. Complete it, "

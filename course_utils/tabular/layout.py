@@ -19,7 +19,7 @@ from course_utils.tabular.errors import TableError, listed
 SAMPLE_ROWS = 200
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _NO_HEADER = "Give each column a name of its own. For a file with no header, pass names=[...]."
-_FOOTNOTE = re.compile(r"(sources?|notes?):|(exported|generated)\b|[*#©] ", re.IGNORECASE)
+NOTE = re.compile(r"(?i)(sources?|notes?):|(exported|generated)\b|[*#©] |[-=]{3}|\(\d+ rows?\b")
 _TOTAL = re.compile(r"((grand )?totals?|totaal|totale|sum|summe|gesamt):?", re.IGNORECASE)
 
 
@@ -108,6 +108,9 @@ def named_columns(header: Row, columns: list[pa.ChunkedArray]) -> dict[str, pa.C
             kept.append((name or "", cells))
             if not name and len(kept) > 1:
                 raise TableError(f"{where} gives column {number} no name. {_NO_HEADER}")
+    joint = len(kept) == 1 and re.search(r"\S([,;\t])\S", kept[0][0])
+    if joint and pc.all(pc.match_substring(kept[0][1], joint[1])).as_py():
+        raise TableError(f"Each row is all in one cell. Split the cells at {joint[1]!r}.")
     if header.line and _holds_data(kept):
         raise TableError(f"{where} should name the columns, and holds data. {_NO_HEADER}")
     if len(kept) > 2 and {(cells[0].as_py() or "-").strip("- ") for _, cells in kept} == {""}:
@@ -134,7 +137,7 @@ def _holds_data(columns: list[tuple[str, pa.ChunkedArray]]) -> bool:
 def refuse_footer(frame: pd.DataFrame, grid: Grid) -> None:
     """Raise if the last row is a footnote, or is labelled as a total and is one."""
     last = frame.iloc[-1].dropna().astype(str)
-    if len(last) == 1 < frame.shape[1] and _FOOTNOTE.match(last.iloc[0]):
+    if len(last) == 1 < frame.shape[1] and NOTE.match(last.iloc[0]):
         raise grid.fault(len(frame) - 1, "is a note below the table. Delete it.")
     if any(map(_TOTAL.fullmatch, last)):
         numbers = frame.select_dtypes("number")

@@ -115,6 +115,6 @@ def _typed_frame(
             except CellError as error:
                 row = int(error.args[0].argmax())
                 cell = f"{grid.columns[name][row].as_py().strip()!r} in column {name!r}"
-                advice = f"Delete a line of units or notes. To keep text, pass text=[{name!r}]."
+                advice = f"To keep text, pass text=[{name!r}]."
                 raise grid.fault(row, f"has {cell}, {error.args[1]}. {advice}") from None
     return pd.DataFrame(columns, copy=False)

@@ -54,7 +54,8 @@ def encode_target(column: pd.Series, task: str | None) -> tuple[np.ndarray, list
 
 def _reason_to_leave_out(column: pd.Series, chosen: bool, one_hot: bool) -> str | None:
     if (kind := kind_of(column)) != "labels":
-        numbers = as_numbers(column, kind)
+        is_long = column.dtype.kind in "iu" and (column > 2**53).any()  # floats would merge them
+        numbers = as_numbers(column - column.min() if is_long else column, kind)
         return None if chosen or kind != "numbers" else _numbering(numbers, column.name)
     name, otherwise = f"Column {column.name!r}", "or mark it with .astype('category')"
     if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):

@@ -12,7 +12,8 @@ from course_utils.tabular.errors import CellError
 
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 # Among words, "None" or "-" may well be an answer.
-_MISSING_AMONG_NUMBERS = r"(?i)^(none|[-?–—]|n/?a|nan|null|#(div/0|value|ref|name|num|null)[!?])$"
+_EXCEL_ERROR = "#(div/0|value|ref|name|num|null)[!?]"
+_MISSING_AMONG_NUMBERS = rf"(?i)^(none|[-.?–—]|\\N|n/?a|nan|null|{_EXCEL_ERROR})$"
 _NUMERAL, _LEADING_ZERO = r"^\PL*\d(\PL|[eE])*$", r"^0[\d ]*\d$"
 _AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}\D*$"
 _DATES = ["%Y/%m/%d", "%Y/%m/%d %H:%M", "%Y/%m/%d %H:%M:%S"]
@@ -100,7 +101,8 @@ def _numbers(words: pa.Array, rows: np.ndarray, marks: str) -> np.ndarray | None
         lone = strays[rows].sum() == 1 < (filled & ~strays)[rows].sum()
         is_slip = lone or len(shown) > 1 or filled.sum() > 10 * strays.sum()
         if is_slip and not matches(words, _LEADING_ZERO).any():
-            raise CellError(strays[rows], "among numbers. Correct it, or list it in missing=")
+            advice = "Correct it, list it in missing=, or delete a line of units or notes"
+            raise CellError(strays[rows], f"among numbers. {advice}")
         return None
     if marks[1:] and not shown and (doubtful & matches(words, f"[{marks[1:]}]")).any():
         raise CellError(doubtful[rows], "which may be two numbers. Pass decimal='.' or ','")

@@ -23,6 +23,7 @@ def prepared(columns, y=None, **options):
 COUNTERS = {
     "from one": COUNT + 1,
     "in tens from a million": 10**6 + 10 * COUNT,
+    "of eighteen digits": 10**17 + COUNT,
     "downwards": COUNT[::-1],
     "shuffled": RNG.permutation(ROWS),
     "with blanks": np.where(RNG.random(ROWS) < 0.1, np.nan, COUNT),
