@@ -1,4 +1,4 @@
-"""The last steps of ``fit``: building a model or resuming with it, and training it."""
+"""The last steps of ``fit``: building a model, and training it."""
 
 from dataclasses import replace
 

@@ -16,11 +16,12 @@ _lock = threading.Lock()
 def shared(key: Hashable, make: Callable[[], tuple[Entry, int]]) -> Entry:
     """Return the entry for ``key``. If there is none, ``make`` gives it and its size in bytes."""
     with _lock:
-        found = _entries.get(key)
-    found = found or make()  # outside the lock, so that other threads go on
+        if key in _entries:
+            _entries.move_to_end(key)
+            return _entries[key][0]
+    found = make()  # outside the lock, so that other threads go on
     with _lock:
         _entries[key] = found
-        _entries.move_to_end(key)
         while len(_entries) > 1 and (
             len(_entries) > _MOST_ENTRIES or sum(n for _, n in _entries.values()) > _MOST_BYTES
         ):
