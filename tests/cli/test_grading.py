@@ -23,7 +23,7 @@ from course_utils.cli.grading.sandbox import Sandbox
 from course_utils.cli.grading.students import Student, StudentFile
 from course_utils.cli.grading.submissions import Submission
 from course_utils.cli.grading.uploads import Upload
-from course_utils.locations import bundled_root
+from course_utils.locations import PACKAGE, bundled_root
 from course_utils.pretrained import missing_weights
 
 SOLVED_IN_RELEASE_0_1 = Path(__file__).parents[1] / "stored" / "solved_lesson_01.ipynb.txt"
@@ -174,6 +174,18 @@ def test_a_notebook_saved_from_the_last_release_gets_its_marks(tmp_path):
     assert [(row["exercise"], row["points"], row["notes"]) for row in rows] == [
         (f"01.{n}", "1", "") for n in (1, 2, 3, 4)
     ]
+
+
+@pytest.mark.slow
+def test_submissions_run_on_the_package_that_marks_them(tmp_path):
+    """Python started in a copy imports the copy's package, though another is installed."""
+    shutil.copytree(PACKAGE, own_course(tmp_path) / "course_utils")
+    answer = "from course_utils.ours import ONE\ndef f1(): return ONE"
+    submission = notebook("from course_utils import check", answer, "check('97.1', f1)")
+    write(tmp_path, {"course_utils/ours.py": "ONE = 1", "a.ipynb": submission})
+    command = [*COURSE, "grade", "a.ipynb", "--exercises", "97.1", *SANDBOX]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert [row["result"] for row in table(tmp_path / "gradebook.csv")] == ["passed"]
 
 
 @pytest.mark.slow

@@ -63,12 +63,15 @@ class Sandbox:
         (stubs / "pip.py").write_text('raise ImportError("pip is switched off during marking")\n')
         for fonts in Path(matplotlib.get_cachedir()).glob("fontlist*.json"):
             shutil.copy(fonts, home)  # or each submission would search for fonts again
+        # The worker must import this very package, which may be a copy's and not the installed one.
+        is_wheel = bundled_root() == PACKAGE
+        path = [stubs, *_python_path(), *([] if is_wheel else [PACKAGE.parent])]
         return {
             **{name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
             **dict.fromkeys(["HOME", "USERPROFILE", "MPLCONFIGDIR"], str(home)),
             "TMPDIR": "/tmp" if self._bwrap else str(temporary),
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]),
-            "PYTHONPATH": os.pathsep.join(map(str, [stubs, *_python_path()])),
+            "PYTHONPATH": os.pathsep.join(map(str, path)),
             "PYTHONUSERBASE": site.getuserbase(),
             "HF_HUB_CACHE": str(next((model.parent for model in cached_models()), home)),
             "HF_HUB_OFFLINE": "1",
