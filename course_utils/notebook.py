@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 
 from course_utils.claims import explain_failed_claims
 
@@ -67,7 +66,6 @@ def setup(seed: int = 42) -> None:
     matplotlib.rcParams.update(_PLOT_STYLE)  # type: ignore[arg-type]
     explain_failed_claims()
     _draw_for_sharp_screens()
-    _forget_a_replaced_chardet()
 
 
 @contextmanager
@@ -113,13 +111,6 @@ def _draw_for_sharp_screens() -> None:
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(shell := ipython.get_ipython(), "kernel"):
         shell.run_line_magic("config", "InlineBackend.figure_formats = ['retina']")
-
-
-def _forget_a_replaced_chardet() -> None:
-    # Colab may have loaded its own before pip replaced it, and that one knows no Polish.
-    if (loaded := sys.modules.get("chardet")) and loaded.__version__ != version("chardet"):
-        for name in [name for name in sys.modules if name.partition(".")[0] == "chardet"]:
-            del sys.modules[name]
 
 
 @contextmanager

@@ -3,9 +3,6 @@
 import os
 import subprocess
 import sys
-from importlib import import_module
-from importlib.metadata import version
-from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -54,11 +51,3 @@ def test_raises_prints_the_match_and_fails_on_anything_else(capsys):
         raise ValueError("other words")
     with pytest.raises(KeyError), raises(ValueError, match="bad"):
         raise KeyError("bad")
-
-
-def test_setup_forgets_a_chardet_that_pip_has_since_replaced(monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("chardet")]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "chardet", SimpleNamespace(__version__="5.2.0"))
-    setup()
-    assert import_module("chardet").__version__ == version("chardet")

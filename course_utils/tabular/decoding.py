@@ -1,8 +1,10 @@
 """From bytes to text."""
 
 import re
+import sys
+from importlib import import_module, metadata
+from types import ModuleType
 
-import chardet
 import numpy as np
 
 from course_utils.tabular.errors import TableError
@@ -32,9 +34,17 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
         raise TableError(f"It cannot be read as {encoding} ({error}). Pass encoding=.") from None
 
 
+def _chardet() -> ModuleType:
+    """Return the installed chardet. Colab may have loaded an older one before pip replaced it."""
+    if import_module("chardet").__version__ != metadata.version("chardet"):
+        for name in [name for name in sys.modules if name.partition(".")[0] == "chardet"]:
+            del sys.modules[name]
+    return import_module("chardet")
+
+
 def _wide_encoding(content: bytes) -> str | None:
     """Return the form of UTF-16 or UTF-32, if the text is in one."""
-    found = str(chardet.detect(content[:1000])["encoding"]) if b"\0" in content[:1000] else ""
+    found = str(_chardet().detect(content[:1000])["encoding"]) if b"\0" in content[:1000] else ""
     return found if found.lower().startswith(("utf-16", "utf-32")) else None
 
 
@@ -48,7 +58,7 @@ def _require_western(content: bytes, fault: int) -> None:
         line = len(content[: fault + 1].splitlines())
         raise TableError(f"Line {line} is not UTF-8, and other lines are. Retype it or delete it.")
     sample = b"\n".join([b"", *cells])  # at the very start, "BM" would be taken for a picture
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
+    guesses = _chardet().detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
     scores = {str(guess["encoding"]).lower(): guess["confidence"] for guess in guesses}
     # The fewer the cells, the further another page must lead for chance to be ruled out.
     bar = (1.5 + 1 / len(cells) ** 2) * scores.get("windows-1252", 0)

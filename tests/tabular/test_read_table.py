@@ -7,6 +7,9 @@ import re
 import subprocess
 import sys
 import unicodedata
+from importlib import import_module
+from importlib.metadata import version
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -327,6 +330,14 @@ def test_utf_16_is_read_where_every_byte_is_also_ascii(read, encoding):
     content = "n,place\n1,Białystok\n2,Gdańsk\n".encode(encoding)
     assert content.isascii()
     assert read(content)["place"].tolist() == ["Białystok", "Gdańsk"]
+
+
+def test_a_chardet_that_pip_has_since_replaced_is_not_used(read, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("chardet")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "chardet", SimpleNamespace(__version__="5.2.0"))
+    assert read("n,place\n1,Köln\n".encode("cp1252"))["place"].tolist() == ["Köln"]
+    assert import_module("chardet").__version__ == version("chardet")
 
 
 def test_a_stray_zero_byte_does_not_change_the_encoding(read):
