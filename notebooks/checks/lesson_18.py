@@ -42,7 +42,6 @@ class _Scripted(CallbackSupportMixin, BaseEstimator):
             hasattr(self, "step_"),
             "you scored `estimator`, which is still being fitted. Score `fitted_estimator`.",
         )
-        require(X is not None, "`X` and `y` arrive only if they are keyword-only, after the `*`.")
         require(
             all(map(close, (X, y), _DATA[self.scored_on])),
             f"`score` should be given the {self.scored_on} data: its `X`, then its `y`.",
@@ -60,11 +59,15 @@ def _steps_with(callback: Any, scores: list[float | None], scored_on: str = "tra
         "`on_fit_task_end` gets a snapshot only if `fitted_estimator` is a keyword-only "
         "parameter. Put it after a `*`.",
     )
+    require(
+        all(name in asked for name in ("X", "y") if name in parameters),
+        "`X` and `y` arrive only if they are keyword-only, after the `*`.",
+    )
     try:
         model = _Scripted(scores, scored_on).set_callbacks(callback)
         model.fit(*_DATA["training"])
     except AttributeError as error:
-        if None in scores and "NoneType" in str(error):
+        if None in scores and error.name and error.obj is None:
             raise WrongAnswer(
                 "it fails on a task that offers no snapshot, where `fitted_estimator` is None."
             ) from error
@@ -123,12 +126,14 @@ class _Witness(FitCallback):
 
     def __init__(self, stop_after: int | None = None) -> None:
         self.stop_after = stop_after
+        self.room: int | None = None  # the most subtasks that the root allows
         self.events: list[str] = []
         self.steps: list[tuple[Any, Any, Any]] = []
         self.seen_at_the_time: list[Any] = []
 
     def setup(self, estimator: Any, context: Any) -> None:
         self.events.append("setup")
+        self.room = context.max_subtasks
 
     def on_fit_task_begin(self, estimator: Any, context: Any) -> None:
         self.events.append("begin step" if context.parent else "begin fit")
@@ -161,9 +166,9 @@ def _descent(descent: Any) -> None:
         require(hasattr(model, "set_callbacks"), "inherit from `CallbackSupportMixin`.")
         try:
             result = model.set_callbacks(witness).fit(X, X @ truth)
-        except ValueError as error:
+        except ValueError:
             require(
-                "maximum number of children" not in str(error),
+                witness.room is None or witness.room >= steps,
                 "the root context allows too few subtasks, and by default none. Give "
                 "`_init_callback_context` the most that there can be, as `max_subtasks`.",
             )
