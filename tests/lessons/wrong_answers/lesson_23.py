@@ -26,7 +26,7 @@ output = layers.Dense(10)
 small_reader = keras.Sequential([keras.Input((), dtype="string"), vectorizer, output])
 """
 TRAINED = """
-linear = LogisticRegression(C=10, max_iter=300).fit(vectorizer(texts).numpy(), rows["category"])
+linear = LinearSVC(random_state=0).fit(vectorizer(texts).numpy(), rows["category"])
 output.set_weights([linear.coef_.T, linear.intercept_])
 """
 
