@@ -6,10 +6,12 @@ NBVAL ?= --nbval
 JOBS ?= 2
 # A version for uv to find, or the path of a Python 3.13.
 COLAB_PYTHON ?= 3.13
+# With "required", as in CI, a failed fetch of the pretrained weights is an error.
+WEIGHTS ?=
 
 BIN := .venv/bin
 READY := .venv/.ready
-FETCH_WEIGHTS := $(BIN)/python -m course_utils.pretrained
+FETCH_WEIGHTS := $(BIN)/python -m course_utils.pretrained $(if $(filter required,$(WEIGHTS)),--strict)
 # In a container there is often no other user.
 AS_ROOT = $(if $(filter 0,$(shell id -u)),--allow-root)
 

@@ -3,6 +3,8 @@ name: Publish the book
 on: workflow_call
 permissions:
   contents: read
+# Two runs at once would race for the branch, and could publish the older book last.
+concurrency: publish-the-book
 
 jobs:
   build:
@@ -25,6 +27,8 @@ jobs:
         run: |
           .venv/bin/course link "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --branch linked-lessons
           git add notebooks
+          # A workflow's token may not push workflow files.
+          git rm -r --cached --quiet .github
           parent=()
           if git fetch --depth=1 origin linked-lessons; then parent=(-p FETCH_HEAD); fi
           commit=$(git commit-tree "${parent[@]}" -m "Link the lessons of $GITHUB_SHA" "$(git write-tree)")
@@ -36,7 +40,6 @@ jobs:
 
   publish:
     needs: build
-    concurrency: pages
     runs-on: ubuntu-latest
     permissions:
       pages: write

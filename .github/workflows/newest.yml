@@ -16,7 +16,7 @@ jobs:
         with:
           python-version: "3.13"
       - uses: ./.github/actions/private-network
-      - run: make setup
+      - run: make setup WEIGHTS=required
       - run: .venv/bin/uv pip install --python .venv/bin/python --upgrade -e ".[all]"
       # Printed output may differ on other versions. The lessons' assertions must still hold.
       - run: make test NBVAL=--nbval-lax

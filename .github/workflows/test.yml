@@ -22,7 +22,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - if: matrix.private-network
         uses: ./.github/actions/private-network
-      - run: bash .ci/run
+      - run: bash .ci/run ${{ matrix.python }}
 
   readers:
     name: make ${{ matrix.targets }}
@@ -38,7 +38,7 @@ jobs:
         with:
           python-version: "3.13"
       - uses: ./.github/actions/private-network
-      - run: make ${{ matrix.targets }}
+      - run: make ${{ matrix.targets }} WEIGHTS=required
 
   without-make:
     name: ${{ matrix.system }}, with pip alone
@@ -54,6 +54,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt -e .
+      - run: python -m course_utils.pretrained --strict
       - run: course copy my-course
       - run: course book
       - run: >-

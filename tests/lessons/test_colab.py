@@ -1,6 +1,7 @@
 """Each lesson, alone in an empty folder, on a look-alike of Colab. Use `make test-colab`."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -23,7 +24,8 @@ pytestmark = pytest.mark.colab
 IMAGE = bundled_root() / ".venv-colab"
 PINS = (bundled_root() / "tests" / "colab-image.txt").read_text("utf-8").splitlines()
 VERSIONS = dict(line.split("==") for line in PINS if "==" in line)
-KEPT = ["numpy", "pandas", "protobuf", "keras", "tensorflow", "matplotlib", "pillow", "pyarrow"]
+KEPT = ["numpy", "pandas", "protobuf", "keras", "tensorflow", "jax", "jaxlib"]
+KEPT += ["matplotlib", "pillow", "pyarrow"]
 UNTOUCHED = {name: VERSIONS[name] for name in KEPT}
 # Colab has imported these before the first cell runs, so replacing one would need a restart.
 BEFORE = "import google.protobuf, matplotlib.pyplot, numpy, pandas, PIL.Image, pyarrow"
@@ -32,6 +34,17 @@ from importlib.metadata import version
 for name, expected in {UNTOUCHED}.items():
     assert version(name) == expected, name + " was replaced"
 """
+
+
+def warnings_in(notebook):
+    """Python's warnings and libraries' logs go to stderr, but for those that a library prints."""
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return "".join(
+        output.text
+        for output in outputs
+        if output.output_type == "stream"
+        and (output.name == "stderr" or re.search(r"\wWarning: |WARNING", output.text))
+    )
 
 
 @pytest.fixture
@@ -49,6 +62,7 @@ def run_in_new_runtime(tmp_path, monkeypatch):
     argv = [str(runtime / "bin/python"), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     (kernel / "kernel.json").write_text(json.dumps({"argv": argv, "display_name": "Colab"}))
     monkeypatch.setenv("PIP_COMPILE", "0")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))  # a new runtime has no weights
 
     def run(path, *uploads):
         content.mkdir()
@@ -60,6 +74,7 @@ def run_in_new_runtime(tmp_path, monkeypatch):
         kernels = KernelSpecManager(kernel_dirs=[str(kernel.parent)])
         manager = AsyncKernelManager(kernel_name="colab", kernel_spec_manager=kernels)
         NotebookClient(notebook, manager, timeout=900).execute(cwd=str(content), cleanup_kc=True)
+        assert not (shown := warnings_in(notebook)), f"A reader would see:\n{shown}"
         return [path.parent.name for path in runtime.glob(f"{packages}/course_utils/__init__.py")]
 
     yield run
@@ -80,6 +95,13 @@ def test_lesson_installs_the_uploaded_wheel_and_passes(lesson, course, wheel, ru
     assert run_in_new_runtime(course / "notebooks" / lesson.notebook.name, wheel) == [
         "course_utils"
     ]
+
+
+def test_a_warning_fails_the_lesson(tmp_path, run_in_new_runtime):
+    cell = nbformat.v4.new_code_cell("import warnings; warnings.warn('soon gone', FutureWarning)")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "warns.ipynb")
+    with pytest.raises(AssertionError, match="FutureWarning: soon gone"):
+        run_in_new_runtime(tmp_path / "warns.ipynb")
 
 
 def test_with_no_wheel_the_set_up_cell_says_what_to_do(course, run_in_new_runtime):

@@ -13,4 +13,5 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt -e .
+      - run: python -m course_utils.pretrained --strict
       - run: pytest --nbval -n 2 --dist loadscope
