@@ -40,10 +40,13 @@ def execute(options: Namespace) -> None:
         raise CourseError(f"{kept[0].name} in {folder} holds solutions. Name an empty folder.")
     copy = _Copy(source, folder, update=options.update)
     copy.manifest.solutions &= not options.no_solutions
-    copy.write(copy.choose(options.lessons))
+    lessons = copy.choose(options.lessons)
     print(f"From {source} to {folder}{'' if copy.manifest.solutions else ', without solutions'}")
-    for outcome, names in copy.report.items():
-        print(f"{outcome}: {', '.join(dict.fromkeys(names))}")
+    try:
+        copy.write(lessons)
+    finally:  # what was written before an error is there all the same
+        for outcome, names in copy.report.items():
+            print(f"{outcome}: {', '.join(dict.fromkeys(names))}")
     if _EDITED in copy.report:
         print("To get the course's version of one as well, rename yours and copy again.")
 
@@ -55,6 +58,8 @@ class _Copy:
         self.source, self.root, self.update = source, root, update
         self.present = {lesson.name: lesson for lesson in lessons_in(root)}
         self.manifest = read_manifest(root)
+        #: The digests of what the source was given, if it is a copy in its turn.
+        self.received = read_manifest(source).digests if manifest_file(source).exists() else None
         self.report: dict[str, list[str]] = defaultdict(list)
         if self.manifest.from_copy and not manifest_file(source).exists():
             raise CourseError(
@@ -81,11 +86,15 @@ class _Copy:
         link = repository_file(self.source / "notebooks")
         if self.manifest.solutions and link.exists():  # or its badges would open the solutions
             files[link.relative_to(self.source)] = link
-        course = list(({lesson.name: lesson for lesson in lessons} | self.present).values())
+        course = self._lessons_to_link(lessons)
         (self.root / "notebooks").mkdir(parents=True, exist_ok=True)
         try:
             for name, original in files.items():
-                self._write_file(name, original.read_bytes())
+                content = original.read_bytes()
+                is_new = not (self.root / name).exists()
+                self._write_file(name, content)
+                if is_new and (self.present or not self._is_routine(name, content)):
+                    self.report["Other files added"].append(name.as_posix())
             for name in files_under(self.root / PACKAGE.name):
                 module = self.root / PACKAGE.name / name
                 if self.update and PACKAGE.name / name not in files and self._unedited(module):
@@ -97,6 +106,23 @@ class _Copy:
         for lesson in lessons_in(self.root):
             if not lesson.notebook.exists():
                 self._restore_notebook(lesson)
+
+    def _lessons_to_link(self, lessons: list[Lesson]) -> list[Lesson]:
+        """Return a lesson for each number, preferring the source's to one that a reader renamed."""
+        names = {lesson.name for lesson in lessons_in(self.source)}
+        everything = sorted([*lessons, *self.present.values()], key=lambda one: one.name in names)
+        return list({lesson.number: lesson for lesson in everything}.values())
+
+    def _is_routine(self, name: Path, content: bytes) -> bool:
+        """Tell whether a first copy need not name a file, because it is the course's own."""
+        if name.match("notebooks/checks/lesson_[0-9][0-9].py"):
+            return True
+        if name.parts[0] == "data" or name.is_relative_to("notebooks/checks"):
+            return False
+        if self.received is not None:
+            return digest(content) in self.received
+        # A clone has no record of what is the course's, so a handout from one names more.
+        return self.manifest.solutions or (name.parts[0], name.suffix) == (PACKAGE.name, ".py")
 
     def _unedited(self, path: Path) -> bool:
         return digest(path.read_bytes()) in self.manifest.digests

@@ -251,6 +251,29 @@ def test_a_renamed_lesson_comes_back_fresh(mine, out, copy):
     assert [lesson.name for lesson in lessons_in(out)] == ["01_my_try", "01_tiny"]
 
 
+@pytest.mark.parametrize("name", ["02_old", "02_tiny_old"])
+def test_links_lead_past_a_renamed_lesson(mine, out, copy, monkeypatch, name):
+    copy()
+    for path in lessons_in(out)[1].files:
+        path.rename(path.with_stem(name))
+    copy("--update")
+    monkeypatch.chdir(out)
+    assert main(["sync", "01", "02_tiny", "50"]) == 0
+    assert not holds(out, f"({name}.ipynb)".encode())
+    assert "Next: [50 · Tiny](50_tiny.ipynb)" in (out / "notebooks/02_tiny.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("folder", ["data", "book", "course_utils", "notebooks/checks"])
+@pytest.mark.parametrize("source", ["clone", "copy"])
+def test_no_new_file_reaches_a_handout_unannounced(mine, out, copy, folder, source):
+    if source == "copy":
+        assert main(["copy", ".", "01"]) == 0
+    (mine / folder / "first_exam.csv").write_text("1")
+    assert f"{folder}/first_exam.csv" in copy("01", "--no-solutions")
+    (mine / folder / "second_exam.csv").write_text("2")
+    assert f"Other files added: {folder}/second_exam.csv\n" in copy("--update")
+
+
 def test_the_packaged_lessons_never_replace_an_instructor_s(mine, out, copy, monkeypatch):
     assert main(["copy", ".", "01"]) == 0  # which makes it a copy
     copy("50")

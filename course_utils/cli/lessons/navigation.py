@@ -18,7 +18,11 @@ def link_lessons(
     notebook: NotebookNode, lesson: Lesson, course: Sequence[Lesson], *, footer: bool = True
 ) -> None:
     """Write the links afresh, in place. Only the lessons of ``course`` are linked."""
-    others = sorted((other for other in course if other.name != lesson.name), key=lambda o: o.name)
+    opening = notebook.cells[0]
+    # A reader's renamed lesson keeps its number. Of the two, the one that is linked stays so.
+    by_preference = sorted(course, key=lambda other: f"({_address(other)})" in opening.source)
+    by_number = {other.number: other for other in by_preference}
+    others = [by_number[number] for number in sorted(by_number) if number != lesson.number]
     before = [other for other in others if other.name < lesson.name][-1:]
     after = [other for other in others if other.name > lesson.name][:1]
     line = " | ".join(
@@ -26,7 +30,6 @@ def link_lessons(
         for word, side in [("Previous", before), ("Next", after)]
         for other in side
     )
-    opening = notebook.cells[0]
     text = _BUILDS_ON.sub(lambda found: _listed(found[0], others), opening.source)
     opening.source = f"{_NEIGHBOURS.sub('', text)}\n\n{line}".rstrip()
     footers = [cell for cell in notebook.cells if "navigation" in anatomy.tags(cell)]
