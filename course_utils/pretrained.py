@@ -1,7 +1,12 @@
 """Pretrained weights from Hugging Face. Run as a module, this fetches them all."""
 
+import argparse
 import hashlib
+import logging
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -53,12 +58,17 @@ def pretrained_file(model: str, name: str, *, download: bool = True) -> Path:
         )
     revision, digests = MODELS[model]
     try:
-        path = Path(hf_hub_download(model, name, revision=revision, local_files_only=not download))
+        with _hub_warnings_hidden():
+            # The models are public. Without token=False, Colab asks for the reader's secret.
+            found = hf_hub_download(
+                model, name, revision=revision, token=False, local_files_only=not download
+            )
     except Exception as error:  # its kinds of failure vary with the release and the HTTP library
         raise FileNotFoundError(
             f"{name} of {model} has not been fetched from huggingface.co ({type(error).__name__}). "
             "Connect to the network, and run `make setup` or this cell again."
         ) from None
+    path = Path(found)
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != digests[name]:
             raise OSError(
@@ -68,14 +78,36 @@ def pretrained_file(model: str, name: str, *, download: bool = True) -> Path:
     return path
 
 
-def cached_models() -> list[Path]:
-    """Return the folders of Hugging Face's cache that hold the course's models, if any do."""
+@contextmanager
+def _hub_warnings_hidden() -> Iterator[None]:
+    # The Hub urges every anonymous client to sign in.
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def cache_folder() -> Path | None:
+    """Return Hugging Face's cache on this machine, or None if its library is not installed."""
     if not find_spec("huggingface_hub"):
-        return []
+        return None
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    folders = (Path(HF_HUB_CACHE, "models--" + model.replace("/", "--")) for model in MODELS)
-    return [folder for folder in folders if folder.is_dir()]
+    return Path(HF_HUB_CACHE).absolute()
+
+
+def fetched_files() -> dict[Path, Path]:
+    """Map each fetched file's place within the cache to the file that holds its content."""
+    if not (cache := cache_folder()):
+        return {}
+    places = [
+        Path("models--" + model.replace("/", "--"), "snapshots", MODELS[model][0], name)
+        for model, name in FILES
+    ]
+    return {place: (cache / place).resolve() for place in places if (cache / place).exists()}
 
 
 def missing_weights(*, download: bool) -> str | None:
@@ -88,5 +120,10 @@ def missing_weights(*, download: bool) -> str | None:
     return None
 
 
-if __name__ == "__main__" and (reason := missing_weights(download=True)):
-    print(f"The lessons on pretrained models cannot run yet; the others can. {reason}")
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Fetch the pretrained weights of the lessons.")
+    parser.add_argument("--strict", action="store_true", help="fail if one cannot be fetched")
+    strict = parser.parse_args().strict
+    if reason := missing_weights(download=True):
+        print(f"The lessons on pretrained models cannot run yet; the others can. {reason}")
+        sys.exit(1 if strict else 0)

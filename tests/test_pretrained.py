@@ -1,4 +1,5 @@
 import hashlib
+import logging
 import os
 import subprocess
 import sys
@@ -48,3 +49,18 @@ def test_set_up_succeeds_without_the_hub_and_says_so(tmp_path):
     command = [sys.executable, "-m", "course_utils.pretrained"]
     printed = subprocess.check_output(command, env=offline, text=True)
     assert "cannot run yet" in printed and len(printed.splitlines()) == 1
+    assert subprocess.run([*command, "--strict"], env=offline, capture_output=True).returncode == 1
+
+
+def test_the_fetch_sends_no_token_and_shows_no_advice_to_get_one(cached, monkeypatch, caplog):
+    def download(*_, token=None, **__):
+        assert token is False
+        logger.warning("You are sending unauthenticated requests to the HF Hub.")
+        return cached
+
+    logger = logging.getLogger("huggingface_hub.utils._http")
+    monkeypatch.setattr(logger, "handlers", [caplog.handler])
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    cached.write_bytes(b"weights")
+    assert pretrained_file(MODEL, NAME) == cached and not caplog.records
+    assert logger.isEnabledFor(logging.WARNING)

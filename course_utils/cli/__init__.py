@@ -37,8 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console may lack the letters of a file's name
-    # A kill then unwinds as Ctrl-C does, and stops the kernels.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A kill or a closed terminal then unwinds as Ctrl-C does, and stops the kernels.
+    endings = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]
+    fatal = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
+    for ending in fatal:
+        signal.signal(ending, signal.default_int_handler)
     try:
         options.execute(options)
     except (CourseError, OSError) as error:
@@ -48,5 +51,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("course: interrupted. Unfinished work was not stored.", file=sys.stderr)
         return 130
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for ending in fatal:
+            signal.signal(ending, signal.SIG_DFL)
     return 0

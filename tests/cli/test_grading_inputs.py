@@ -1,5 +1,6 @@
 """What `course grade` makes of the files that it is given, before any code runs."""
 
+import errno
 import io
 import json
 import os
@@ -12,11 +13,12 @@ from course_utils.cli.course import CourseError
 from course_utils.cli.grading import uploads
 from course_utils.cli.grading.students import Student, find_students
 from course_utils.cli.grading.submissions import Assignment, read_submissions
+from course_utils.cli.grading.worksheet import find_participants
 from course_utils.locations import bundled_root
 
 LESSON = bundled_root() / "notebooks" / "01_tensors_and_variables.ipynb"
 MARKDOWN = LESSON.with_suffix(".md").read_text("utf-8")
-COURSE = Assignment(bundled_root(), None, [])
+COURSE = Assignment(bundled_root(), [], [])
 
 
 def notebook(*sources):
@@ -111,6 +113,61 @@ def test_a_zip_inside_is_opened_and_a_bad_one_costs_its_student_alone(hand_in):
     assert "more than 2,000 files" in found["three"][0].reason
 
 
+@pytest.mark.parametrize(
+    "content", [{"a.csv": "", "README.md": "Data."}, {"a.zip": zipped({"a": ""})}]
+)
+def test_a_data_archive_stays_whole_and_a_zip_of_work_is_opened(hand_in, content):
+    files = {"a/work.ipynb": version("a"), "a/data.zip": zipped(content)}
+    files |= {"b/md.zip": zipped({"01.md": MARKDOWN})}
+    files |= {"c/outer.zip": zipped({"inner.zip": zipped({"work.ipynb": version("c")})})}
+    assert places(hand_in(files)) == {
+        Student("a"): ["data.zip", "work.ipynb"],
+        Student("b"): ["md.zip/01.md"],
+        Student("c"): ["outer.zip/inner.zip/work.ipynb"],
+    }
+
+
+def test_deep_folders_are_left_out_and_the_notebook_stays(hand_in):
+    students = hand_in({"a/work.ipynb": version("a"), "a/" + "x/" * 80 + "log": "", "b.md": ""})
+    work, deep = read(students)["a"]
+    assert work.lesson == "01" and "more than 30 deep" in deep.reason
+
+
+def test_a_full_disk_is_not_blamed_on_a_student_s_zip(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "a.zip").write_bytes(zipped({"work.ipynb": version("a")}))
+    monkeypatch.setattr("shutil.copyfileobj", full)
+    with pytest.raises(OSError, match="No space"):
+        find_students(tmp_path, tmp_path)
+
+
+def participants(tmp_path, worksheet, *folders):
+    (tmp_path / "sheet.csv").write_text(worksheet, "utf-8-sig")
+    students = [Student(name, number, "Moodle") for name, number in folders]
+    found = find_participants(students, tmp_path / "sheet.csv")
+    return [[one.id for one in found[student]] for student in students]
+
+
+def test_a_group_s_marks_go_to_its_members_and_not_to_its_number(tmp_path):
+    sheet = "Identifier,Full name,Group\n"
+    sheet += "Participant 1,a,R&D_1\nParticipant 2,b,R&D_1\nParticipant 7,c,Blue\n"
+    assert participants(tmp_path, sheet, ("Ramp;D 1", "7"), ("Blue", "1")) == [["1", "2"], ["7"]]
+    with pytest.raises(CourseError, match="too alike"):
+        participants(tmp_path, sheet, ("Blue", "1"), ("Blue!", "2"))
+
+
+def test_a_participant_needs_the_worksheet_s_number_and_name(tmp_path):
+    sheet = "Identifier,Full name\nParticipant 7,é O'Two\n"
+    assert participants(tmp_path, sheet, ("é OTwo", "7")) == [["7"]]
+    assert participants(tmp_path, "Identifier\nParticipant 7", ("Participant", "7")) == [["7"]]
+    with pytest.raises(CourseError, match="no row for 'Blue'"):
+        participants(tmp_path, sheet, ("Blue", "7"))
+    with pytest.raises(CourseError, match="column Identifier"):
+        participants(tmp_path, "ID\n7", ("Blue", "7"))
+
+
 def test_no_name_in_a_zip_leads_out_of_the_scratch_folder(tmp_path):
     names = ["../../a.ipynb", f"{tmp_path}/b.ipynb", "c\\..\\..\\c.ipynb", "C:/d.ipynb"]
     names += ["e_1_2_../e.ipynb", "f_1_assignsubmission_file_../f.ipynb"]
@@ -177,6 +234,20 @@ def test_the_latest_version_counts_and_is_flagged(hand_in, earlier, latest):
     assert found.flags[-1] == f"Resubmitted: this is the latest, in place of {earlier}."
 
 
+@pytest.mark.parametrize("number", ["01", "12"])
+def test_a_number_in_a_name_orders_only_the_copies_of_that_name(tmp_path, number):
+    (tmp_path / "a").mkdir()
+    for name, time in [(f"lesson-{number}.ipynb", 1e9), (f"lesson-{number} solved.ipynb", 2e9)]:
+        (tmp_path / "a" / name).write_text(version(name))
+        os.utime(tmp_path / "a" / name, (time, time))
+    assert read_one(tmp_path).name.endswith("solved.ipynb")
+
+
+def test_an_untouched_lesson_never_replaces_work(hand_in):
+    files = {"a_1_5_work.ipynb": version("work"), "a_1_9_work-1.ipynb": LESSON.read_bytes()}
+    assert read(hand_in(files))["a"][0].cells[0] == "work"
+
+
 def test_unnumbered_versions_go_by_their_time(tmp_path):
     (tmp_path / "a").mkdir()
     for name, time in [("final.ipynb", 2e9), ("first.ipynb", 1e9)]:
@@ -199,7 +270,7 @@ def test_of_a_pair_the_file_that_was_worked_on_counts(hand_in, edited):
 def test_another_lesson_is_flagged_unless_the_right_one_is_there_too(hand_in):
     files = {"a/01.ipynb": version("a", "02"), "b/x.ipynb": version("b", "02")}
     students = hand_in(files | {"b/y.ipynb": version("b", "01")})
-    found = read(students, Assignment(bundled_root(), "1", []))
+    found = read(students, Assignment(bundled_root(), ["1"], []))
     assert [(one.refusal, one.reason) for one in found["a"] + found["b"]] == [
         ("wrong lesson", "This is lesson 02, not 01."),
         ("", ""),
@@ -265,6 +336,8 @@ def test_an_input_with_nothing_to_mark_is_an_error(name, content, words, tmp_pat
         ("--feedback .", ". exists"),
         ("--totals gradebook.csv", "different names"),
         ("--lesson 97", "no lesson '97'"),
+        ("--lesson 97 --lesson 01", "no lesson '97'"),
+        ("--exercises 1 --exercises 01.1", "Write it like"),
         ("--exercises 1", "Write it like"),
         ("--lesson 01 --exercises 02.1", "not in lesson 01"),
         ("--timeout 0", "positive"),

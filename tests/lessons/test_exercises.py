@@ -1,7 +1,6 @@
 """Each exercise's solution passes, its stub does not, and its wrong answers are explained."""
 
 import ast
-import re
 import runpy
 from pathlib import Path
 
@@ -23,10 +22,9 @@ class Written:
         self.notebook = notebook
 
     def solution(self):
-        block = anatomy.SOLUTION.search(self.help.source)
-        code = re.findall(r"```python\n(.*?)```", block[1], re.DOTALL) if block else []
+        code = anatomy.solution_code(self.help)
         assert code, f"Put the solution of {self.number} in <details> in the cell after its check."
-        return "\n".join(code)
+        return code
 
     def verdict_on(self, source, folder):
         """Run an answer with nothing but the lesson's imports, and check it."""

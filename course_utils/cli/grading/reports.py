@@ -1,17 +1,20 @@
 """What marking writes: the gradebook, the totals for an LMS, and each student's feedback."""
 
 import csv
+import io
 import itertools
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from course_utils.cli.course import CourseError
-from course_utils.cli.grading.marking import Marks
+from course_utils.cli.grading.marks import Marks
 from course_utils.cli.grading.students import Student
 from course_utils.cli.grading.submissions import Submission
+from course_utils.cli.lessons.pairs import write_together
 
 COLUMNS = ["submission", "lesson", "exercise", "result", "points", "feedback", "notes"]
 _MOST_NOTES = 3
@@ -19,69 +22,94 @@ _MOST_NOTES = 3
 Work = list[tuple[Submission, Marks]]
 
 
-class Reports:
-    """Writes each student's marks as they arrive, and never over a file that exists."""
+def check_report_paths(gradebook: Path, totals: Path | None, feedback: Path | None) -> list[Path]:
+    """Return the reports that were asked for, or stop if one would replace a file."""
+    paths = [path for path in (gradebook, totals, feedback) if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise CourseError("--output, --totals and --feedback need different names.")
+    for path in paths:
+        if path.exists() and not (path is feedback and not any(path.iterdir())):
+            raise CourseError(f"{path} exists. Move it away, or choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return paths
 
-    def __init__(self, gradebook: Path, totals: Path | None, feedback: Path | None) -> None:
-        self.gradebook, self.totals, self.feedback = gradebook, totals, feedback
-        self.paths = [path for path in (gradebook, totals, feedback) if path]
-        if len({path.resolve() for path in self.paths}) < len(self.paths):
-            raise CourseError("--output, --totals and --feedback need different names.")
-        for path in self.paths:
-            if path.exists() and not (path is feedback and not any(path.iterdir())):
-                raise CourseError(f"{path} exists. Move it away, or choose another name.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-        self.points: dict[Student, Counter[str]] = {}
-        self._remarks: dict[Student, str] = {}
-        self._possible: dict[str, int] = {}
+
+@dataclass
+class Reports:
+    """Brings every report up to date as each student is finished, so that a stop loses none."""
+
+    gradebook: Path
+    totals: Path | None
+    feedback: Path | None
+    #: The class, in the order of the reports, each with the Moodle participants who get its marks.
+    students: dict[Student, list[Student]]
+    #: The points that each lesson can earn.
+    possible: dict[str, int]
+    finished: dict[Student, Work] = field(default_factory=dict)
 
     def add(self, student: Student, work: Work) -> str:
-        """Write one student's rows and feedback, and return a line that sums them up."""
-        if not self.points:
-            _create_table(self.gradebook, COLUMNS)
-        _append_rows(self.gradebook, [row for done in work for row in _rows(*done)])
-        self.points[student] = Counter({found.lesson: _points(marks) for found, marks in work})
-        self._possible |= {found.lesson: len(m.results) for found, m in work if m.results}
-        remarks = [text for found, _ in work for text in (found.reason, *found.flags) if text]
-        self._remarks[student] = " ".join(remarks)
+        """Report one more student, and return a line that sums up their marks."""
+        if not self.finished:
+            for path in filter(None, [self.gradebook, self.totals]):
+                path.touch(exist_ok=False)  # another run may have taken the name meanwhile
+        self.finished[student] = work
+        in_order = [one for one in self.students if one in self.finished]
+        rows = [row for one in in_order for done in self.finished[one] for row in _rows(*done)]
+        tables = {self.gradebook: _table(COLUMNS, rows)}
+        if self.totals:
+            [(lms, _)] = Counter(one.lms for one in self.students).most_common(1)
+            totals = [row for one in in_order for row in self._totals(one, lms)]
+            tables[self.totals] = _table(totals[0], [row.values() for row in totals])
+        write_together(tables)
         if self.feedback:
-            _write_feedback(self.feedback, student, work)
-        scores = [f"{_points(m)} of {len(m.results)} passed." for _, m in work if m.results]
-        return _printable(" ".join([f"{student.name}:", *scores, *remarks]))
+            text = self._feedback(student)
+            for name in _feedback_names(student, self.students[student]):
+                _write_under_a_new_name(self.feedback, name, text)
+        scores = [f"{m.points} of {len(m.results)} passed." for _, m in work if m.results]
+        return _printable(" ".join([f"{student.name}:", *scores, *self._remarks(student)]))
 
-    def write_totals(self) -> None:
-        """Write a row for each student, in the form that their LMS imports."""
-        if not self.totals or not self.points:
-            return
-        [(lms, _)] = Counter(student.lms for student in self.points).most_common(1)
-        lessons, possible = sorted(self._possible), sum(self._possible.values())
-        rows: list[dict[str, object]] = []
-        for student, points in self.points.items():
-            by_lesson = {f"Lesson {lesson}": points[lesson] for lesson in lessons}
-            who = {"Student": student.name, "ID": student.id}
-            total, notes = points.total(), self._remarks[student]
-            if lms == "Canvas":  # it would take any further column for an assignment
-                unknown = dict.fromkeys(["SIS User ID", "SIS Login ID", "Section"], "")
-                rows.append({**who, **unknown, **by_lesson})
-            elif lms == "Moodle":
-                who = {"Identifier": f"Participant {student.id}", "Full name": student.name}
-                grade = {"Grade": total, "Maximum Grade": possible, "Last modified (grade)": ""}
-                rows.append({**who, **grade, "Notes": notes})
-            else:
-                rows.append(
-                    {**who, **by_lesson, "Total": total, "Out of": possible, "Notes": notes}
-                )
-        _create_table(self.totals, rows[0])
-        _append_rows(self.totals, [row.values() for row in rows])
+    def _absent(self, student: Student) -> list[str]:
+        marked = {found.lesson for found, marks in self.finished[student] if marks.results}
+        return [lesson for lesson in sorted(self.possible) if lesson not in marked]
 
+    def _remarks(self, student: Student) -> list[str]:
+        work = self.finished[student]
+        remarks = [text for found, _ in work for text in (found.reason, *found.flags) if text]
+        return remarks + [f"No notebook for lesson {lesson}." for lesson in self._absent(student)]
 
-def _points(marks: Marks) -> int:
-    return sum(result == "passed" for result, _ in marks.results.values())
+    def _totals(self, student: Student, lms: str) -> list[dict[str, object]]:
+        """Return a student's rows, in the form that their LMS imports. A group has several."""
+        points = Counter({found.lesson: marks.points for found, marks in self.finished[student]})
+        by_lesson = {f"Lesson {lesson}": points[lesson] for lesson in sorted(self.possible)}
+        total, possible = points.total(), sum(self.possible.values())
+        who = {"Student": student.name, "ID": student.id}
+        notes = " ".join(self._remarks(student))
+        if lms == "Canvas":  # it would take any further column for an assignment
+            unknown = dict.fromkeys(["SIS User ID", "SIS Login ID", "Section"], "")
+            return [{**who, **unknown, **by_lesson}]
+        if lms == "Moodle":
+            grade = {"Grade": total, "Maximum Grade": possible, "Last modified (grade)": ""}
+            names = {f"Participant {one.id}": one.name for one in self.students[student]}
+            return [
+                {"Identifier": identifier, "Full name": name, **grade, "Notes": notes}
+                for identifier, name in (names or {"": student.name}).items()
+            ]
+        return [{**who, **by_lesson, "Total": total, "Out of": possible, "Notes": notes}]
+
+    def _feedback(self, student: Student) -> str:
+        """Return plain text, in which nothing that a student typed can act as markup."""
+        lines = [f"Feedback for {student.name}"]
+        for submission, marks in self.finished[student]:
+            lines += ["", *_feedback_lines(submission, marks)]
+        for lesson in self._absent(student):
+            score = f"Lesson {lesson}: 0 of {self.possible[lesson]} passed"
+            lines += ["", score, "You handed in no notebook for it that could be read."]
+        return "".join(_wrapped(line) + "\n" for line in lines)
 
 
 def _notes(marks: Marks, most: int) -> list[str]:
     more = len(marks.notes) - most
-    return marks.notes[:most] + ([f"{more} more lines failed."] if more > 0 else [])
+    return marks.notes[:most] + ([f"{more} more failed."] if more > 0 else [])
 
 
 def _rows(submission: Submission, marks: Marks) -> list[list[object]]:
@@ -95,38 +123,47 @@ def _rows(submission: Submission, marks: Marks) -> list[list[object]]:
     ]
 
 
-def _create_table(path: Path, columns: Iterable[str]) -> None:
+def _table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO(newline="")
     # Excel needs the byte-order mark to read UTF-8. A quote right after it trips other readers.
-    with path.open("x", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerow(columns)
+    csv.writer(text).writerow(columns)
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")
 
 
-def _append_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with path.open("a", encoding="utf-8", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in rows)
+def _feedback_lines(submission: Submission, marks: Marks) -> list[str]:
+    score = f"Lesson {submission.lesson}: {marks.points} of {len(marks.results)} passed"
+    lines = [score if marks.results else f"Not marked. {submission.reason}"]
+    lines += [f"File: {submission.name}", *submission.flags]
+    for number, (result, feedback) in marks.results.items():
+        lines += ["", f"Exercise {number}: {result}"]
+        lines += [f"    {feedback[0].upper()}{feedback[1:]}"] if feedback else []
+    if marks.notes:
+        lines += ["", "This code did not run. An answer that is in it, or needs it, fails with it:"]
+        lines += [f"  - {note}" for note in _notes(marks, 20)]
+    return lines
 
 
-def _write_feedback(folder: Path, student: Student, work: Work) -> None:
-    """Write plain text, in which nothing that a student typed can act as markup."""
-    lines = [f"Feedback for {student.name}"]
-    for submission, marks in work:
-        score = f"Lesson {submission.lesson}: {_points(marks)} of {len(marks.results)} passed"
-        lines += ["", score if marks.results else f"Not marked. {submission.reason}"]
-        lines += [f"File: {submission.name}", *submission.flags]
-        for number, (result, feedback) in marks.results.items():
-            lines += ["", f"Exercise {number}: {result}"]
-            lines += [f"    {feedback[0].upper()}{feedback[1:]}"] if feedback else []
-        if marks.notes:
-            lines += ["", "These lines failed and were skipped. That costs no points in itself:"]
-            lines += [f"  - {note}" for note in _notes(marks, 20)]
-    indents = ["    " if line.startswith(" ") else "" for line in lines]
-    text = "".join(
-        textwrap.fill(_printable(line), 88, subsequent_indent=indent, break_long_words=False) + "\n"
-        for line, indent in zip(lines, indents, strict=True)
-    )
+def _wrapped(line: str) -> str:
+    indent = "    " if line.startswith(" ") else ""
+    return textwrap.fill(_printable(line), 88, subsequent_indent=indent, break_long_words=False)
+
+
+def _feedback_names(student: Student, participants: list[Student]) -> list[str]:
+    """Moodle hands a file to whoever has its number, so only a participant's has Moodle's form."""
+    if participants:
+        return [f"{_file_name(one)}_assignsubmission_file_feedback" for one in participants]
+    return [_file_name(student)]
+
+
+def _file_name(student: Student) -> str:
     name = re.sub(r"[^\w .]+", "-", student.name[:50]).strip(" .-") or "student"
-    name += f"_{student.id[:20]}" if student.id else ""
-    name += "_assignsubmission_file_feedback" if student.lms == "Moodle" else ""
+    if student.lms == "Moodle":  # it takes what follows the first underscore for the number
+        name = name.replace("_", " ")
+    return f"{name}_{student.id[:20]}" if student.id else name
+
+
+def _write_under_a_new_name(folder: Path, name: str, text: str) -> None:
     folder.mkdir(exist_ok=True)
     paths = (folder / f"{name}{f' ({n})' if n > 1 else ''}.txt" for n in itertools.count(1))
     next(path for path in paths if not path.exists()).write_text(text, encoding="utf-8-sig")

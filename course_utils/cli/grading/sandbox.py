@@ -13,13 +13,14 @@ import matplotlib
 
 from course_utils.cli.course import CourseError
 from course_utils.locations import PACKAGE, bundled_root
-from course_utils.pretrained import cached_models
+from course_utils.pretrained import cache_folder, fetched_files
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys/devices/system/cpu", "/sys/fs/cgroup"]
 _ETC = ["alternatives", "fonts", "group", "hosts", "ld.so.cache", "localtime", "passwd"]
 _ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
 # Any other variable may hold a token, which an error message could carry into the feedback.
 _INHERITED = ("LANG", "LC_", "LD_LIBRARY_PATH", "SYSTEMROOT", "CUDA_", "OMP_", "OPENBLAS_", "TF_")
+_WEIGHTS = "/hub"
 _WAY_OUT = "or pass --no-sandbox, which runs the students' code with your permissions."
 
 
@@ -73,7 +74,7 @@ class Sandbox:
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]),
             "PYTHONPATH": os.pathsep.join(map(str, path)),
             "PYTHONUSERBASE": site.getuserbase(),
-            "HF_HUB_CACHE": str(next((model.parent for model in cached_models()), home)),
+            "HF_HUB_CACHE": _WEIGHTS if self._bwrap else str(cache_folder() or home),
             "HF_HUB_OFFLINE": "1",
             "PYTHONBREAKPOINT": "0",
             "MPLBACKEND": "agg",
@@ -110,7 +111,7 @@ def _mounts(checks: Path, private: Iterable[Path]) -> list[str]:
     for prefix in (sys.prefix, sys.base_prefix):
         needed += [Path(prefix, name) for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
     needed += [PACKAGE, bundled_root() / "data", bundled_root() / "notebooks" / "checks", checks]
-    needed += [*set(_python_path()) - hidden, *cached_models()]
+    needed += set(_python_path()) - hidden
     existing = [Path(path) for path in needed if os.path.exists(path)]
     shown = {*existing, *(path.resolve() for path in existing)}
 
@@ -130,4 +131,7 @@ def _mounts(checks: Path, private: Iterable[Path]) -> list[str]:
         link = Path(os.path.normpath(link.parent / link.readlink()))
     if not inherits_view(link):
         options += ["--symlink", link.resolve(), link]
+    # File by file: the cache links to places outside a model's folder, among private models.
+    for place, content in fetched_files().items():
+        options += ["--ro-bind", content, Path(_WEIGHTS, place)]
     return list(map(str, options))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from course_utils.cli.grading.uploads import LARGEST_FILE, Upload, list_uploads
@@ -55,7 +55,19 @@ def find_students(source: Path, scratch: Path) -> dict[Student, list[StudentFile
     for student, file in owned:
         if file not in ownerless:
             students[student] += [file, *imports.get(file, [])]
-    return dict(students)
+    return {student: files + _under_first_names(files) for student, files in students.items()}
+
+
+def _under_first_names(files: list[StudentFile]) -> list[StudentFile]:
+    """Canvas renames a second data.zip to data-1.zip, but the notebook still opens data.zip."""
+    places = {file.place for file in files}
+    twins = []
+    for file in files:
+        if file.serial and file.place.suffix not in (".ipynb", ".md", ".json"):
+            first = PurePosixPath(re.sub(r"-\d+(\.\w+)$", r"\1", str(file.place)))
+            if first not in places and not file.upload.fault:
+                twins.append(replace(file, place=first))
+    return twins
 
 
 def _class_folders(uploads: list[Upload], *, zipped: bool) -> set[str]:

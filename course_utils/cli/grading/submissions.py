@@ -14,23 +14,24 @@ from course_utils.cli.grading.uploads import LARGEST_FILE
 _CHECK_CALL = re.compile(r"""\bcheck\(\s*\\?["'](\d\d)\.\d+\\?["'],\s*(\w*)""")
 _DEFINITION = re.compile(r"(?m)^(?:def |class |(?=\w+ *=))(\w+)")
 _STUB = re.compile(r"(?m)(?:^|=) *\.\.\.$")
-_COPY_NUMBER = re.compile(r"(?:-| ?\()(\d+)\)?\.[^-(]+$")
+_COPY_NUMBER = re.compile(r"(?:-| ?\()([1-9]\d*)\)?(?=[-( .])")
 
 
 class Assignment:
     """A course, and the lessons and exercises of it that were set. None named means all."""
 
-    def __init__(self, root: Path, lesson: str | None, exercises: Sequence[str]) -> None:
+    def __init__(self, root: Path, lessons: Sequence[str], exercises: Sequence[str]) -> None:
         self.root = root
         self.exercises = list(exercises)
         for number in exercises:
             if not re.fullmatch(r"\d\d\.\d+", number):
                 raise CourseError(f"There is no exercise {number!r}. Write it like 03.1.")
-        wanted = [lesson] if lesson else [number[:2] for number in exercises]
+        wanted = lessons or [number[:2] for number in exercises]
         self.lessons = [found.number for found in lessons_in(root, wanted)] if wanted else []
         if strays := [number for number in exercises if number[:2] not in self.lessons]:
-            raise CourseError(f"Exercise {strays[0]} is not in lesson {lesson}.")
+            raise CourseError(f"Exercise {strays[0]} is not in lesson {' or '.join(lessons)}.")
         self._answers: dict[str, set[str]] = {}
+        self._lessons = {found.number: found for found in lessons_in(root)}
         for found in lessons_in(root):
             files = filter(Path.exists, [found.markdown, found.notebook])
             text = "".join(path.read_text("utf-8", errors="replace") for path in files)
@@ -46,8 +47,20 @@ class Assignment:
             votes = +Counter({n: len(defined & answers) for n, answers in self._answers.items()})
         return max(votes, key=lambda lesson: (votes[lesson], lesson in self.lessons), default="")
 
+    def chosen_in(self, lesson: str) -> list[str]:
+        return [number for number in self.exercises if number.startswith(lesson)]
+
     def has(self, lesson: str) -> bool:
         return lesson in self._answers
+
+    def is_untouched(self, lesson: str, cells: list[str]) -> bool:
+        """Tell whether a notebook has no code but the lesson's own. Set-up cells differ anyway."""
+        if lesson not in self._lessons:
+            return False
+        path = self._lessons[lesson].files[0]
+        own = {cell.strip() for cell in _code_cells(path.read_bytes(), path.suffix)}
+        added = {cell.strip() for cell in cells} - own - {""}
+        return all(cell.endswith("from course_utils import setup\n\nsetup()") for cell in added)
 
 
 @dataclass
@@ -77,14 +90,14 @@ def read_submissions(files: list[StudentFile], assignment: Assignment) -> list[S
         reason = f"There is no .ipynb or .md notebook, only {names}."
         notebooks = [Submission(files[0], refusal="unreadable", reason=reason)]
     versions = defaultdict(list)
-    for found in sorted(notebooks, key=_recency):
+    for found in notebooks:
         versions[found.lesson or found.name].append(found)
     latest = []
-    for _, (*earlier, found) in sorted(versions.items()):
+    for _, rivals in sorted(versions.items()):
+        found = _latest(rivals, assignment)
         if found.file.late:
             found.flags.append("Late.")
-        if earlier:
-            names = ", ".join(version.name for version in earlier)
+        if names := ", ".join(rival.name for rival in rivals if rival is not found):
             found.flags.append(f"Resubmitted: this is the latest, in place of {names}.")
         latest.append(found)
     if any(found.lesson in assignment.lessons for found in latest):
@@ -115,13 +128,34 @@ def _one_of_each_pair(notebooks: list[Submission]) -> list[Submission]:
 
 
 def _unworked(found: Submission) -> tuple[bool, int, str]:
-    return not found.lesson, len(_STUB.findall("\n".join(found.cells))), found.file.place.suffix
+    return not found.lesson, _stubs_left(found), found.file.place.suffix
 
 
-def _recency(found: Submission) -> tuple[int, int, float]:
+def _stubs_left(found: Submission) -> int:
+    return len(_STUB.findall("\n".join(found.cells)))
+
+
+def _latest(versions: list[Submission], assignment: Assignment) -> Submission:
+    """Return the version of one lesson that counts."""
+    if len(versions) == 1:
+        return versions[0]
+    worked = [found for found in versions if not assignment.is_untouched(found.lesson, found.cells)]
+    # A number orders only the copies of one name, as work.ipynb and work (2).ipynb.
+    copies = defaultdict(list)
+    for found in worked or versions:
+        copies[_COPY_NUMBER.sub("", found.file.place.name)].append(found)
+    return max((max(same, key=_by_copy_number) for same in copies.values()), key=_by_time)
+
+
+def _by_copy_number(found: Submission) -> tuple[int, list[int], tuple[int, float, int]]:
     # The time comes last, because downloading or copying a file resets it.
-    copy = _COPY_NUMBER.search(found.file.upload.name.name)
-    return found.file.serial, int(copy[1]) if copy else 0, found.file.upload.modified
+    numbers = [int(number) for number in _COPY_NUMBER.findall(found.file.place.name)]
+    return found.file.serial, numbers, _by_time(found)
+
+
+def _by_time(found: Submission) -> tuple[int, float, int]:
+    # Moodle's zip gives every file the same time.
+    return found.file.serial, found.file.upload.modified, -_stubs_left(found)
 
 
 def _read(file: StudentFile, assignment: Assignment) -> Submission:
@@ -132,8 +166,9 @@ def _read(file: StudentFile, assignment: Assignment) -> Submission:
         return unreadable(file.upload.fault)
     if file.upload.path.stat().st_size > LARGEST_FILE:
         return unreadable(f"The file is larger than {LARGEST_FILE // 10**6} MB.")
+    content = file.upload.path.read_bytes()  # a failure here is the machine's, and stops marking
     try:
-        cells = _code_cells(file.upload.path.read_bytes(), file.upload.name.suffix.lower())
+        cells = _code_cells(content, file.upload.name.suffix.lower())
     except Exception as error:  # JSON, YAML and Unicode errors share no other base
         reason = f"{type(error).__name__}: {str(error)[:200]}"
         return unreadable(f"The file is damaged, or is no notebook ({reason}).")

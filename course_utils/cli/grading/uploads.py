@@ -1,5 +1,6 @@
 """Listing the files that were handed in, with each zip opened as if it were a folder."""
 
+import errno
 import re
 import shutil
 import zipfile
@@ -8,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from time import mktime
+from typing import IO
 
 from course_utils.cli.course import CourseError
 
@@ -16,6 +18,8 @@ CLASS_LIMIT = (20_000, 2 * 10**9)
 STUDENT_LIMIT = (2_000, 200 * 10**6)
 LARGEST_FILE = 50 * 10**6
 _ZIP_DEPTH = 2
+_DEEPEST_FOLDER = 30
+_TOO_DEEP = f"Folders more than {_DEEPEST_FOLDER} deep are left out."
 _LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
 
 
@@ -46,18 +50,14 @@ def list_uploads(source: Path, scratch: Path) -> list[Upload]:
 
 
 def _walk(folder: Path, name: PurePosixPath) -> Iterator[Upload]:
-    try:
-        entries = [path for path in sorted(folder.iterdir()) if not _is_litter(path.name)]
-    except OSError as error:
-        if not name.parts:
-            raise
-        yield Upload(name, fault=f"The folder cannot be opened ({error.strerror}).")
-        return
+    entries = [path for path in sorted(folder.iterdir()) if not _is_litter(path.name)]
     if len(name.parts) == 1 and not entries:
         yield Upload(name, fault="This folder holds no notebook.")
     for path in entries:
         if name.parts and path.is_symlink():  # a student's link could lead to the marker's files
             yield Upload(name / path.name, fault="A symbolic link is not followed.")
+        elif path.is_dir() and len(name.parts) >= _DEEPEST_FOLDER:
+            yield Upload(name / path.name, fault=_TOO_DEEP)
         elif path.is_dir():
             yield from _walk(path, name / path.name)
         elif path.is_file():
@@ -76,10 +76,12 @@ class _Unpacker:
         self.count = self.size = 0
 
     def expand(self, uploads: list[Upload], depth: int) -> list[Upload]:
-        """Replace each zip by its members."""
+        """Replace each zip by its members, unless it is data for a notebook to open."""
         expanded = []
+        has_notebooks = any(upload.name.suffix.lower() in (".ipynb", ".md") for upload in uploads)
         for upload in uploads:
-            if depth and upload.name.suffix.lower() == ".zip" and not upload.fault:
+            is_zip = upload.name.suffix.lower() == ".zip" and not upload.fault
+            if depth and is_zip and not (has_notebooks and _is_data(upload.path, depth)):
                 expanded += self.expand(self.unpack(upload, STUDENT_LIMIT), depth - 1)
             else:
                 expanded.append(upload)
@@ -101,16 +103,38 @@ class _Unpacker:
         except CourseError:
             raise
         except Exception as error:  # a password, and each kind of compression, has its own error
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise  # the disk's or a permission's, and no fault of the zip
             return [replace(upload, fault=f"The zip cannot be unpacked ({error}).")]
 
     def _store(
         self, archive: zipfile.ZipFile, info: zipfile.ZipInfo, name: PurePosixPath
     ) -> Upload:
+        if len(name.parts) > _DEEPEST_FOLDER + 1:
+            return Upload(PurePosixPath(*name.parts[: _DEEPEST_FOLDER + 1]), fault=_TOO_DEEP)
         self.count += 1
         path = self.scratch / str(self.count)
         with archive.open(info) as member, path.open("wb") as file:
             shutil.copyfileobj(member, file)
         return Upload(name, path, mktime((*info.date_time, 0, 0, -1)))
+
+
+def _is_data(file: Path | IO[bytes], depth: int) -> bool:
+    """Tell whether this is a sound zip with no notebook in it, looking ``depth`` zips deep."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = {_name_of(info).lower(): info for info in archive.infolist()}
+            if any(".ipynb" in name for name in members):
+                return False
+            if sum(info.file_size for info in members.values()) > STUDENT_LIMIT[1]:
+                return True  # too large to look into
+            texts = (archive.read(info) for name, info in members.items() if name.endswith(".md"))
+            if any(b"check(" in text for text in texts):
+                return False
+            zips = (archive.open(info) for name, info in members.items() if name.endswith(".zip"))
+            return depth == 1 or all(_is_data(inner, depth - 1) for inner in zips)
+    except Exception:  # unpacking it will say what is wrong
+        return False
 
 
 def _excess(count: int, size: int, limit: tuple[int, int]) -> str:

@@ -8,8 +8,8 @@ first, so that the parent can tell which one hung or crashed.
 import ast
 import json
 import os
+import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
@@ -18,6 +18,7 @@ from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from traitlets.config import Config
 
 import course_utils
+from course_utils.cli.grading.memory import gigabytes_held
 from course_utils.exercises import Verdict, evaluate, exercises_of, gist, use_checks
 
 _LARGEST_WRITTEN_FILE = 10**9
@@ -32,7 +33,13 @@ class _Log:
         self.step = ""
 
     def send(self, **event: str) -> None:
-        print(json.dumps({key: text[:1000] for key, text in event.items()}), file=self.lines)
+        event["gigabytes"] = str(gigabytes_held(os.getpid()))
+        print(json.dumps({key: text[:5000] for key, text in event.items()}), file=self.lines)
+
+    def failure(self, note: str, error: BaseException, code: str) -> None:
+        """Report ``code`` that did not run, and whether the machine could be the cause."""
+        of_machine = isinstance(error, ImportError | OSError | MemoryError)
+        self.send(note=note, code=code, machine="yes" if of_machine else "")
 
     def begin(self, step: str, **about: str) -> bool:
         """Announce a step, unless it is to be skipped."""
@@ -58,7 +65,8 @@ class _Shell(InteractiveShell):
                 result = ExecutionResult(None)
                 await super().run_ast_nodes([node], cell_name, "none", options["compiler"], result)
                 if error := result.error_before_exec or result.error_in_exec:
-                    self.event_log.send(note=f"{self.cell} raised {gist(error)} (at `{line}`)")
+                    note = f"{self.cell} raised {gist(error)} (at `{line}`)"
+                    self.event_log.failure(note, error, line)
         return False
 
     @contextmanager
@@ -127,6 +135,13 @@ def _answer_names(checks: str, lesson: str, chosen: list[str]) -> dict[str, str]
     return {number: name for number, name in names.items() if number in chosen or not chosen}
 
 
+def _import_from_current_folder() -> None:
+    """As Jupyter does: after the standard library, and before installed packages."""
+    installed = {*site.getsitepackages(), site.getusersitepackages()}
+    first = next((at for at, folder in enumerate(sys.path) if folder in installed), len(sys.path))
+    sys.path.insert(first, "")
+
+
 def main() -> None:
     plan = json.load(sys.stdin)  # which leaves nothing there for input() to wait for
     log = _Log(open(os.dup(1), "w", encoding="ascii", buffering=1), plan["skipped"])  # noqa: SIM115
@@ -145,17 +160,21 @@ def main() -> None:
     shell.event_log = log
     # What the set-up cell defines, should a student have deleted it.
     exec("import subprocess, sys\nfrom course_utils import setup", shell.user_ns)
-    for number in examiner.answer_names:
-        log.send(set=number)
+    for number, name in examiner.answer_names.items():
+        log.send(set=number, answer=name)
+    # Only now do the student's files come into view.
+    os.chdir(plan["folder"])
+    _import_from_current_folder()
 
     os.dup2(nowhere, 2)
-    # Only now do the student's files come into view, at the place that Jupyter gives them.
-    os.chdir(plan["folder"])
-    sys.path.insert(sys.path.index(sysconfig.get_path("stdlib")) + 1, "")
+    log.send(ready="")
     for count, source in enumerate(plan["cells"], 1):
         shell.cell = f"Code cell {count}"
-        if error := shell.run_cell(source, store_history=True).error_before_exec:
-            log.send(note=f"{shell.cell} raised {gist(error)}")
+        if not log.begin(shell.cell, cell=shell.cell, line=source.partition("\n")[0][:80]):
+            continue
+        result = shell.run_cell(source, store_history=True)
+        if error := result.error_before_exec or result.error_in_exec:
+            log.failure(f"{shell.cell} was lost to {gist(error)}", error, source)
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")  # as a notebook does once it has shown them
     examiner.finish(shell.user_ns)

@@ -33,6 +33,12 @@ def add_tag(cell: NotebookNode, tag: str) -> None:
         cell.metadata["tags"] = [*tags(cell), tag]
 
 
+def solution_code(cell: NotebookNode) -> str:
+    """Return the code of the solution in this cell, or nothing if it has none."""
+    solution = SOLUTION.search(cell.source) if cell.cell_type == "markdown" else None
+    return "\n".join(re.findall(r"(?s)```python\n(.*?)```", solution[1])) if solution else ""
+
+
 def checked_exercise(cell: NotebookNode) -> tuple[str, str] | None:
     """Return the exercise number and the answer's name, if this cell is a call of ``check``."""
     call = _CHECK_CALL.fullmatch(cell.source.strip()) if cell.cell_type == "code" else None
