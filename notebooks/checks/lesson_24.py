@@ -185,7 +185,7 @@ def _word_ids(word: str) -> list[int]:
 
 def _text_ids(text: str) -> list[int]:
     letters = unicodedata.normalize("NFD", text.lower())
-    plain = "".join(letter for letter in letters if unicodedata.category(letter) != "Mn")
+    plain = "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf"))
     words = re.findall(r"[^\W_]+|\S", plain)
     return [FIRST, *(number for word in words for number in _word_ids(word)), LAST]
 
