@@ -82,7 +82,13 @@ def _backtest(backtest: Any) -> None:
 
 @exercise("25.3", answer="build_causal")
 def _build_causal(build_causal: Any) -> None:
-    model = build_causal()
+    # A GPU can leave rounding noise where a gradient should be zero. No tolerance would do: in a
+    # deep stack, the true gradient of the oldest step is smaller than that noise.
+    with tf.device("/CPU:0"):
+        _require_causal(build_causal())
+
+
+def _require_causal(model: Any) -> None:
     require(isinstance(model, keras.Model), "`build_causal` should return a Keras model.")
     series = tf.random.stateless_uniform((4, 400, 1), seed=[2, 5], minval=0.1, maxval=1.0)
     require_shape(model(series), (4, 400, 1), "for 4 series of 400 steps, the output")

@@ -1,15 +1,23 @@
-"""The checks on the lessons fail when they should."""
+"""The checks on the lessons fail when they should, and only then."""
 
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
+import keras
 import lesson_rules
 import nbformat
+import numpy as np
 import pytest
+import tensorflow as tf
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from tensorflow.python.eager.context import context
+from tensorflow.python.ops import gen_nn_ops
 
 from course_utils.cli.lessons import anatomy, pairs
+from course_utils.exercises import evaluate
 from course_utils.locations import bundled_root
 
 NOTEBOOKS = bundled_root() / "notebooks"
@@ -84,3 +92,51 @@ def test_a_lesson_fails_when_the_optimizer_does_nothing(tmp_path):
     sabotage = "\nimport keras\nkeras.optimizers.SGD.update_step = lambda *args: None"
     anatomy.code_cells(notebook)[0].source += sabotage
     assert "AssertionError" in nbval(notebook, tmp_path)
+
+
+@pytest.fixture
+def gpu_noise(monkeypatch):
+    """Add noise to a convolution's gradient, as cuDNN may, unless the code asks for the CPU."""
+    exact = gen_nn_ops.conv2d_backprop_input
+
+    def noisy(*args, **kwargs):
+        gradient = exact(*args, **kwargs)
+        if "CPU" in context().device_name:
+            return gradient
+        noise = tf.random.stateless_normal(tf.shape(gradient), seed=[0, 0])
+        return gradient + 1e-5 * tf.reduce_max(tf.abs(gradient)) * noise
+
+    monkeypatch.setattr(gen_nn_ops, "conv2d_backprop_input", noisy)
+    series = tf.ones((1, 9, 1))
+    with tf.GradientTape() as tape:
+        tape.watch(series)
+        first = keras.layers.Conv1D(1, 2)(series)[:, 0]
+    assert np.all(tape.gradient(first, series)), "The simulated noise no longer reaches a gradient."
+
+
+def test_lesson_22_measures_receptive_fields_through_noise(gpu_noise):
+    cells = anatomy.code_cells(pairs.read(NOTEBOOKS / "22_convolutions_and_transfer.md"))
+    (measuring,) = (cell.source for cell in cells if "fields = []" in cell.source)
+    keras.utils.set_random_seed(0)
+    inputs = keras.Input((28, 28, 1))
+    first = keras.layers.Conv2D(16, 3, padding="same", activation="relu")(inputs)
+    second = keras.layers.Conv2D(32, 3, 2, "same")(keras.layers.MaxPooling2D()(first))
+    pictures = np.random.default_rng(0).integers(256, size=(64, 28, 28))
+    opened = keras.Model(inputs, [first, second])
+    names = {"np": np, "tf": tf, "pictures": pictures, "opened": opened}
+    exec(measuring, names)
+    assert names["fields"] == [3, 8]
+
+
+def test_check_25_3_tells_right_from_wrong_through_noise(gpu_noise):
+    def verdict_on(source):
+        names = {"keras": keras, "layers": keras.layers}
+        exec(source, names)
+        return evaluate("25.3", names["build_causal"])
+
+    answers = runpy.run_path(str(Path(__file__).parent / "wrong_answers" / "lesson_25.py"))
+    dilated = answers["CAUSAL"].format(4, "causal", [1, 4, 16, 64])
+    for source in [dilated, *answers["RIGHT"]["25.3"]]:
+        assert verdict_on(source)
+    for words, source in answers["WRONG"]["25.3"].items():
+        assert words in verdict_on(source).feedback

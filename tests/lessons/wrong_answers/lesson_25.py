@@ -97,6 +97,14 @@ def backtest(values, forecaster, first, ahead):
     return np.abs(errors).mean(axis=0)
 """,
     ],
+    "25.3": [
+        # The gradient of the 200th step back is under 1e-20 of the largest.
+        """
+def build_causal():
+    stack = [layers.Conv1D(1, 8, padding="causal") for _ in range(29)]
+    return keras.Sequential([keras.Input((None, 1)), *stack])
+""",
+    ],
     "25.4": [
         """
 def forecast(week, tomorrow):
