@@ -1,8 +1,13 @@
-"""The "your own data" sections of lessons 12 and 13, run as they stand with a reader's settings."""
+"""The lessons' "Your own ..." sections, run as they stand with a reader's settings."""
 
 import ast
+import json
 import re
+import socket
+import socketserver
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import jupytext
 import keras
@@ -23,9 +28,9 @@ FIX_THE_LOAD = r"Fix the loading cell \(MY_\w+\), and run it"
 class Section:
     """A lesson's imports and functions, and the cells under its heading "Your own ..."."""
 
-    def __init__(self, number):
+    def __init__(self, number, **names):
         (path,) = (bundled_root() / "notebooks").glob(f"{number}_*.md")
-        self.names, self.cells, heading = {}, [], ""
+        self.names, self.cells, heading = names, [], ""
         for cell in jupytext.read(path).cells:
             if cell.cell_type == "markdown":
                 heading = [heading, *re.findall(r"(?m)^## (.+)", cell.source)][-1]
@@ -33,12 +38,12 @@ class Section:
                 self.cells.append(cell.source)
             elif not self.cells and "setup" not in anatomy.tags(cell):
                 self._define(cell.source)
-        (loading,) = (n for n, cell in enumerate(self.cells) if "mine = " in cell)
+        loading = next((n for n, cell in enumerate(self.cells) if "mine = " in cell), -1)
         self.up_to_loading = self.cells[: loading + 1]
         self.after_loading = self.cells[loading + 1 :]
 
     def _define(self, source):
-        kinds = ast.Import | ast.ImportFrom | ast.FunctionDef
+        kinds = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
         self._execute([line for line in ast.parse(source).body if isinstance(line, kinds)])
 
     def _execute(self, statements):
@@ -51,8 +56,9 @@ class Section:
             statements = ast.parse(source).body
             for line in statements:
                 if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) in settings:
-                    typed = repr(settings.pop(ast.unparse(line.targets[0])))
-                    line.value = ast.parse(typed, mode="eval").body
+                    setting = ast.unparse(line.targets[0])
+                    self.names[setting] = settings.pop(setting)
+                    line.value = ast.Name(setting, ast.Load())
             self._execute(statements)
         assert not settings, "The section has no such settings."
 
@@ -96,7 +102,7 @@ def words_of(caught):
     return "\n".join([str(caught.value), *getattr(caught.value, "__notes__", [])])
 
 
-SHOP = {"MY_TABLE": "shop.csv", "MY_TARGET": "price", "LEAVE_OUT": ["id"]}
+SHOP = {"MY_TABLE": "shop.csv", "MY_TARGET": "price", "MY_TASK": "regression", "LEAVE_OUT": ["id"]}
 BIRDS = {"MY_FOLDER": "birds", "MY_SIZE": 8}
 
 
@@ -112,6 +118,40 @@ def pictures():
     return Section(12)
 
 
+@pytest.fixture
+def transfer():
+    """Lesson 22, with a picture's mean colour in place of ResNet's features."""
+    pytest.importorskip("safetensors")
+    write_pictures("birds", ["red", "blue"])
+    section = Section(22)
+    del section.up_to_loading[0]  # writes the stand-in folder
+    section.names["stand_in"] = SimpleNamespace(name="shoes")
+    stages = ["stage_3", "stage_4"]
+    section.names["make_extractor"] = lambda: lambda x: dict.fromkeys(stages, x.mean(axis=(1, 2)))
+    return section
+
+
+@pytest.fixture(params=["pictures", "transfer"], ids=["12", "22"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def texts():
+    """Lesson 24, with counts of a few words in place of MiniLM's embeddings."""
+    pytest.importorskip("safetensors")
+    section = Section(24)
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "late", "delivery", "parcel", "card", "cafe"]
+
+    def count_words(ids):
+        counts = keras.ops.sum(keras.ops.one_hot(ids, len(pieces)), axis=1)
+        return keras.ops.normalize(counts[:, 4:])
+
+    section.names["piece_ids"] = {piece: number for number, piece in enumerate(pieces)}
+    section.names["embed"] = section.names["for_texts"](count_words)
+    return section
+
+
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
@@ -120,6 +160,12 @@ def pictures():
         ({"MY_TABLE": "broken.xlsx"}, ["MY_TABLE", "broken.xlsx"]),
         ({"MY_TARGET": "cost"}, ["MY_TARGET", "'cost'", "['id', 'size', 'kind', 'price']"]),
         ({"MY_TARGET": ["price"]}, ["MY_TARGET", "'size'"]),
+        ({"MY_TABLE": '"shop.csv"'}, ["MY_TABLE", 'no file at "shop.csv"']),
+        ({"MY_TABLE": ""}, ["MY_TABLE", "no file"]),
+        ({"MY_TASK": "classes"}, ["MY_TASK", "'classes'"]),
+        ({"MY_TASK": "classification"}, ["MY_TASK", "task='regression'"]),
+        ({"MY_TARGET": "kind"}, ["MY_TASK", "'kind'"]),
+        ({"MY_ENCODING": "western"}, ["MY_ENCODING", "western"]),
         ({"LEAVE_OUT": ["di"]}, ["LEAVE_OUT", "'di'", "['id', 'size', 'kind', 'price']"]),
         ({"LEAVE_OUT": "id"}, ["LEAVE_OUT should be a list"]),
         ({"LEAVE_OUT": ["id", "price"]}, ["LEAVE_OUT", "without MY_TARGET"]),
@@ -143,6 +189,36 @@ def test_an_identifier_needs_no_setting(tables):
     assert list(tables.names["mine"].left_out) == ["id"]
 
 
+@pytest.mark.parametrize(("task", "classes"), [("regression", None), ("classification", [1, 2, 3])])
+def test_the_reader_says_what_whole_numbers_mean(tables, task, classes):
+    shop = pd.read_csv("shop.csv")
+    shop.assign(price=np.random.default_rng(0).integers(1, 4, 200)).to_csv("shop.csv", index=False)
+    tables.load(**SHOP | {"MY_TASK": task})
+    assert tables.names["mine"].classes == classes
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "setting"), [("utf-8-sig", None), ("utf-16", None), ("cp1254", "cp1254")]
+)
+def test_a_table_from_windows_keeps_its_letters(tables, saved_as, setting):
+    towns = np.random.default_rng(0).choice(["Muğla", "İzmir"], 200)
+    shop = pd.read_csv("shop.csv").assign(kind=towns)
+    shop.to_csv("shop.csv", index=False, encoding=saved_as, lineterminator="\r\n")
+    tables.load(**SHOP | {"MY_ENCODING": setting})
+    assert set(tables.names["mine"].categories["kind"]) == {"Muğla", "İzmir"}
+
+
+def test_a_small_table_with_gaps_and_a_rare_class_is_scored(tables, capsys):
+    shop = pd.read_csv("shop.csv")[:24].assign(kind=["rare"] * 3 + ["usual"] * 19 + [None] * 2)
+    shop.loc[::5, "size"] = None
+    shop.to_csv("shop.csv", index=False)
+    tables.load(**SHOP | {"MY_TARGET": "kind", "MY_TASK": "classification"})
+    tables.finish()
+    printed = capsys.readouterr().out
+    assert "22 of 24 rows have a target" in printed
+    assert scores_in(printed)["constant guess"] == 0.5
+
+
 @pytest.mark.parametrize("scale", [1e-12, 1e-4, 1e9])
 def test_a_quantity_is_learned_and_shown_at_any_scale(tables, scale, capsys):
     write_table("~/prices.csv", scale)
@@ -159,7 +235,7 @@ def test_a_stop_never_leaves_the_last_tables_model_to_be_scored(tables, capsys, 
 
     tables.load(**SHOP)
     tables.finish()
-    tables.load(**SHOP | {"MY_TARGET": "kind"})
+    tables.load(**SHOP | {"MY_TARGET": "kind", "MY_TASK": "classification"})
     capsys.readouterr()
     with monkeypatch.context() as patch:
         patch.setattr(keras.Model, "fit", stop)
@@ -184,16 +260,16 @@ def test_a_stop_never_leaves_the_last_tables_model_to_be_scored(tables, capsys, 
         ({"MY_SIZE": (8, 8)}, ["MY_SIZE"]),
     ],
 )
-def test_a_failed_folder_names_its_setting_and_stops_each_later_cell(pictures, mistake, words):
-    pictures.load(**BIRDS)
+def test_a_failed_folder_names_its_setting_and_stops_each_later_cell(either, mistake, words):
+    either.load(**BIRDS)
     with pytest.raises((OSError, ValueError)) as caught:
-        pictures.load(**BIRDS | mistake)
+        either.load(**BIRDS | mistake)
     for word in words:
         assert word.format(here=Path.cwd()) in words_of(caught)
-    assert pictures.after_loading
-    for cell in pictures.after_loading:
+    assert either.after_loading
+    for cell in either.after_loading:
         with pytest.raises(RuntimeError, match=FIX_THE_LOAD):
-            pictures.run([cell])
+            either.run([cell])
 
 
 def test_a_network_is_not_scored_without_an_epoch(pictures):
@@ -214,3 +290,146 @@ def test_the_last_cell_scores_the_folder_that_was_loaded_last(pictures, capsys):
     printed = capsys.readouterr().out
     assert "on 6 held-out pictures; baseline 0.33" in printed
     assert scores_in(printed)["balanced accuracy"] == 1
+
+
+def test_a_phones_folder_is_read_as_its_owner_sees_it(either, capsys):
+    """Each file shows white above black."""
+    upright = Image.new("L", (32, 32), "white")
+    upright.paste(0, (0, 16, 32, 32))
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    cut_out = Image.new("RGBA", (32, 32), "black")
+    cut_out.paste((0, 0, 0, 0), (0, 0, 32, 16))
+    folder = Path("~/my photos/phone").expanduser()
+    (folder / "May").mkdir(parents=True)
+    upright.convert("RGB").rotate(90).save(folder / "IMG_1.JPG", exif=turned)
+    upright.save(folder / "May" / "grey.jpeg")
+    upright.save(folder / "saved.webp")
+    cut_out.save(folder / "cut-out.PNG")
+    Image.fromarray(np.asarray(upright, "uint16") * 250 + 300).save(folder / "scan.tif")
+    (folder / "IMG_2.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(100))
+    (folder / "cut off.jpg").write_bytes((folder / "IMG_1.JPG").read_bytes()[:-20])
+    for hidden in [".DS_Store", "._IMG_1.JPG"]:
+        (folder / hidden).write_bytes(b"\0\5\x16\7")
+    write_pictures("~/my photos", ["red"])
+    write_pictures("~/my photos/.thumbnails", ["red"])
+
+    either.load(MY_FOLDER="~/my photos", MY_SIZE=8)
+    images, labels = map(np.array, either.names["mine"][:2])
+    assert images.shape == (15, 8, 8, 3)
+    assert len(set(labels[:5])) == 1 and labels[0] not in labels[5:]
+    assert images[:5, :3].min() > 235 and images[:5, 5:].max() < 20
+    printed = capsys.readouterr().out
+    assert "IMG_2.HEIC" in printed and "cut off.jpg" in printed
+    assert not re.search(r"DS_Store|\._IMG|thumbnails", printed)
+
+
+def test_lesson_12_counts_heic_files_beyond_those_that_it_lists(pictures, capsys):
+    for number in range(12):
+        Path(f"birds/red/IMG_{number}.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    pictures.load(**BIRDS)
+    assert "12 of them are HEIC" in capsys.readouterr().out
+
+
+def test_lesson_22_scores_only_the_classes_that_have_enough_pictures(transfer, capsys):
+    write_pictures("birds/red/more", ["crimson", "darkred", "firebrick", "tomato"])
+    write_pictures("birds", ["lime"])
+    for number in range(5):
+        Path(f"birds/blue/{number}.png").unlink()
+        Path(f"birds/lime/{number}.png").unlink()
+    Path("birds/lime/5.png").unlink()
+    Path("birds/yellow").mkdir()
+    transfer.load(**BIRDS)
+    transfer.finish()
+    printed = capsys.readouterr().out
+    assert "'lime': 4 pictures\n  too few" in printed
+    assert "'yellow': 0 pictures\n  too few" in printed
+    assert printed.count("balanced accuracy ≈ 1.00, guessing 0.50") == 2
+
+
+def matches(section, capsys, **settings):
+    section.run(section.cells, **settings)
+    printed = capsys.readouterr().out
+    return printed, re.findall(r"similarity ≈ (\S+)  (.*)", printed)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pd.Series(["card", "late delivery", "late parcel"]).sort_values(ascending=False),
+        pd.Series(["card", None, "late parcel", "late delivery"], index=[7, 7, 0, "x"]),
+        pd.Series(["late parcel", pd.NA, "card", "late delivery"], dtype="string"),
+        pd.Series(["late parcel", np.nan, "card", "late delivery"], dtype="category"),
+        np.array(["late parcel", "card", "late delivery"]),
+        ("", "late\r\nparcel", "  ", "card\n", "\ufeff", 404, "late delivery"),
+    ],
+)
+def test_lesson_24_prints_each_score_beside_its_own_text(texts, source, capsys):
+    printed, found = matches(texts, capsys, MY_TEXTS=source)
+    assert found == [("1.00", "late delivery"), ("0.50", "late parcel"), ("0.00", "card")]
+    assert printed.startswith(f"3 texts; {len(source) - 3} left out")
+
+
+def test_lesson_24_reads_a_short_file_from_windows(texts, capsys):
+    Path("~/notes.txt").expanduser().write_bytes("café\r\n\r\ncard\r\n".encode("utf-8-sig"))
+    _, found = matches(texts, capsys, MY_TEXTS=Path("~/notes.txt"), MY_QUERY="cafe")
+    assert found == [("1.00", "café"), ("0.00", "card")]
+
+
+def test_lesson_24_drops_invisible_characters_and_reports_unknown_ones(texts, capsys):
+    printed, found = matches(texts, capsys, MY_TEXTS=["\ufefflate deli\xadvery", "包裹 card"])
+    assert found[0][0] == "1.00"
+    assert "unknown characters: 1, such as '包裹 card'" in printed
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"MY_TEXTS": "late parcel"},
+        {"MY_TEXTS": pd.DataFrame({"text": ["late parcel", "card"]})},
+        {"MY_TEXTS": {"first": "late parcel"}},
+        {"MY_TEXTS": []},
+        {"MY_TEXTS": ["", None]},
+        {"MY_QUERY": " "},
+        {"MY_QUERY": ["late delivery"]},
+    ],
+)
+def test_lesson_24_names_the_setting_that_it_cannot_use(texts, mistake):
+    with pytest.raises((TypeError, ValueError), match=next(iter(mistake))):
+        texts.run(texts.cells, **mistake)
+
+
+def test_lesson_24_does_not_embed_a_string_letter_by_letter(texts):
+    texts.run(texts.cells[:1])
+    with pytest.raises(TypeError, match=r"\[text\]"):
+        texts.names["embed"]("late parcel")
+
+
+@pytest.fixture
+def service():
+    """Lesson 26's server with no model, and its client."""
+    names = Section(26, train=None).names  # a default argument elsewhere in the lesson
+    with socketserver.TCPServer(("127.0.0.1", 0), names["Handler"]) as server:
+        server.schema = {"words": {}, "ranges": {}}
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        yield server, names["post"]
+        server.shutdown()
+        thread.join()
+
+
+@pytest.mark.parametrize(
+    ("size", "words"), [(1_000_000, "one or more rows"), (1_000_001, "1 MB"), (50_000_000, "1 MB")]
+)
+def test_lesson_26_tells_a_client_that_its_request_is_too_large(service, size, words):
+    server, post = service
+    status, answer = post(server, json.dumps([]).ljust(size))
+    assert status == 400 and words in answer["error"]
+
+
+def test_lesson_26_does_not_wait_for_the_rest_of_an_abandoned_request(service):
+    with socket.create_connection(service[0].server_address, timeout=3) as client:
+        client.sendall(b"POST / HTTP/1.0\r\nContent-Length: 50000000\r\n\r\n[")
+        client.shutdown(socket.SHUT_WR)
+        with client.makefile("rb") as reply:
+            assert b"1 MB" in reply.read()
