@@ -448,7 +448,7 @@ def test_a_submission_can_read_weights_in_the_hub_s_default_layout(tmp_path, mon
         blob.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(content, blob)
         assert publish_blob_to_shared_store(
-            blob_path=str(blob), xet_hash=digest, cache_dir=cache, expected_size=None
+            blob_path=str(blob), xet_hash=digest, cache_dir=cache, expected_size=blob.stat().st_size
         )
         (cache / place).parent.mkdir(parents=True, exist_ok=True)
         (cache / place).symlink_to(f"../../blobs/{digest}")
