@@ -1,5 +1,6 @@
 """One part of a prepared table, in each form that a model may want."""
 
+import math
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING
@@ -21,7 +22,10 @@ class Part:
     def __init__(
         self, x: np.ndarray, y: pd.Series, names: Sequence[Hashable], shuffle_seed: int | None
     ) -> None:
-        self._x, self._y, self._names, self._shuffle_seed = x, y, names, shuffle_seed
+        self._x = x
+        self._y = y
+        self._names = names
+        self._shuffle_seed = shuffle_seed
         self.index = y.index
 
     def __len__(self) -> int:
@@ -36,7 +40,8 @@ class Part:
 
     def frames(self) -> tuple[pd.DataFrame, pd.Series]:
         """Return ``(x, y)`` with the rows' labels and the features' names."""
-        return pd.DataFrame(self._x.copy(), self.index, self._names, copy=False), self._y.copy()
+        x = pd.DataFrame(self._x.copy(), index=self.index, columns=self._names, copy=False)
+        return x, self._y.copy()
 
     def tensors(self) -> "tuple[tf.Tensor, tf.Tensor]":
         """Return ``(x, y)`` as tensors."""
@@ -52,12 +57,22 @@ class Part:
             raise ValueError(f"batch_size must be a whole number from 1 up, not {batch_size!r}.")
         with tf.device("CPU:0"):
             x, y = self.tensors()
-        epoch = tf.data.Dataset.from_tensors(rows := tf.range(len(self)))
-        plain = tf.autograph.experimental.do_not_convert
-        if self._shuffle_seed is not None:
+        rows = tf.range(len(self))
+
+        @tf.autograph.experimental.do_not_convert
+        def shuffle(seed: tf.Tensor) -> tf.Tensor:
+            return tf.random.experimental.stateless_shuffle(rows, [seed, 0])
+
+        @tf.autograph.experimental.do_not_convert
+        def gather(batch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return tf.gather(x, batch), tf.gather(y, batch)
+
+        if self._shuffle_seed is None:
+            order = tf.data.Dataset.from_tensors(rows)
+        else:
             seeds = tf.data.Dataset.random(self._shuffle_seed, rerandomize_each_iteration=True)
-            shuffle = tf.random.experimental.stateless_shuffle
-            epoch = seeds.take(1).map(plain(lambda seed: shuffle(rows, [seed, 0])))
+            order = seeds.take(1).map(shuffle)
         # One gather a batch: slicing, shuffling and batching single rows is far slower.
-        batches = epoch.rebatch(batch_size).map(plain(lambda i: (tf.gather(x, i), tf.gather(y, i))))
-        return batches.apply(tf.data.experimental.assert_cardinality(-(-len(self) // batch_size)))
+        batches = order.rebatch(batch_size).map(gather)
+        n_batches = math.ceil(len(self) / batch_size)
+        return batches.apply(tf.data.experimental.assert_cardinality(n_batches))

@@ -4,24 +4,37 @@ import os
 import zipfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
 
-from course_utils.tabular.decoding import as_utf8
 from course_utils.tabular.delimited import read_delimited
-from course_utils.tabular.errors import CellError, TableError, as_list, require_names
-from course_utils.tabular.layout import SAMPLE_ROWS, Grid, refuse_footer
-from course_utils.tabular.values import shown_marks, typed
+from course_utils.tabular.errors import CellError, TableError, as_list, check_names
+from course_utils.tabular.layout import SAMPLE_ROWS, Grid, check_footer, normalise_text
+from course_utils.tabular.values import DecimalMark, infer_decimal_mark, parse_column, parse_text
 from course_utils.tabular.workbook import read_workbook
 
 #: The largest file that is read. A workbook counts at its unpacked size.
 MAX_BYTES = 2_000_000_000
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_NOT_READ = (".gz", ".htm", ".html", ".json", ".jsonl", ".ods", ".parquet", ".pdf", ".xml", ".zip")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
+_PARQUET_SIGNATURE = b"PAR1\x15"
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_COMPRESSED = (".bz2", ".gz", ".tar", ".xz", ".zip", ".zst")
+_PANDAS_CALLS = {
+    ".feather": "pd.read_feather(path)",
+    ".htm": "pd.read_html(path)",
+    ".html": "pd.read_html(path)",
+    ".json": "pd.read_json(path)",
+    ".jsonl": "pd.read_json(path, lines=True)",
+    ".ods": "pd.read_excel(path, engine='calamine')",
+    ".xml": "pd.read_xml(path)",
+}
+_ENCODING_ADVICE = (
+    'Save the file as CSV UTF-8, or pass encoding= ("cp1252" from Excel in Western Europe, '
+    '"utf-16" for its Unicode Text).'
+)
 
 
 def read_table(
@@ -43,7 +56,7 @@ def read_table(
     names
         The columns' names, for a file with no header.
     encoding
-        Needed for text that is not UTF-8, UTF-16 or Western European Windows text.
+        Needed for text that is not UTF-8, such as ``"cp1252"`` or ``"utf-16"``.
     missing
         The values that mean "missing", in place of the usual ones. An empty cell always does.
     decimal
@@ -62,59 +75,107 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-    path, text = Path(path).expanduser(), as_list(text)
-    header = None if names is None else list(map(str, as_list(names)))
+    path = Path(path).expanduser()
+    header = None if names is None else [str(name) for name in as_list(names)]
     markers = None if missing is None else [str(marker).strip() for marker in as_list(missing)]
     try:
-        content = _read_bytes(path)
-        if content.startswith((_ZIP, _OLD_EXCEL)):  # many exports named .xls are really text
-            grid = read_workbook(content, sheet, header)
-        elif sheet is not None:
-            raise TableError("This is a text file, which has no sheets. Leave out `sheet`.")
-        else:
-            grid = read_delimited(as_utf8(content, encoding), header)
-        require_names(text, grid.columns, "column")
-        frame = _typed_frame(grid, markers, decimal, text)
-        refuse_footer(frame, grid)
+        grid = _read_grid(path, header, encoding, sheet)
+        frame = _parse_grid(grid, markers, decimal, as_list(text))
+        check_footer(frame, grid)
     except TableError as error:
         raise TableError(f"{path.name}: {error}") from None
-    # pandas and R write their row labels as a first column with no name.
-    return frame.set_index("").rename_axis(None) if "" in frame else frame
+    if "" in frame:  # pandas and R write their row labels as a first column with no name
+        return frame.set_index("").rename_axis(None)
+    return frame
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_grid(
+    path: Path, names: list[str] | None, encoding: str | None, sheet: str | None
+) -> Grid:
+    with path.open("rb") as file:
+        signature = file.read(8)
+    _check_format(path, signature)
+    _check_size(path)
+    if signature.startswith(_WORKBOOK_SIGNATURES):  # many exports named .xls are really text
+        return read_workbook(path.read_bytes(), sheet, names)
+    if sheet is not None:
+        raise TableError("This is a text file, which has no sheets. Leave out `sheet`.")
+    content = _decode(path.read_bytes(), encoding).encode()  # Arrow parses UTF-8
+    return read_delimited(content, names)
+
+
+def _check_format(path: Path, signature: bytes) -> None:
+    """Raise if the file is in a format for pandas to read, and name the call."""
+    suffix = path.suffix.lower()
+    inner_suffix = Path(path.stem).suffix.lower()
+    if suffix == ".parquet" or signature.startswith(_PARQUET_SIGNATURE):
+        advice = "Read it with pd.read_parquet(path)."
+    elif suffix in _PANDAS_CALLS:
+        advice = f"Read it with {_PANDAS_CALLS[suffix]}."
+    elif suffix in _COMPRESSED:
+        call = _PANDAS_CALLS.get(inner_suffix, "pd.read_csv(path)")
+        advice = f"Unpack it, or read it with {call}."
+    elif signature.startswith(_GZIP_SIGNATURE):
+        advice = "Unpack it, or read it with pd.read_csv(path, compression='gzip')."
+    elif suffix == ".pdf":
+        advice = "Save its table as one."
+    else:
+        return
+    raise TableError(f"This is not a CSV, TSV or Excel file. {advice}")
+
+
+def _check_size(path: Path) -> None:
     size = path.stat().st_size
-    if path.suffix.lower() in _NOT_READ:
-        raise TableError("This is not a CSV, TSV or Excel file. Unpack it, or save it as one.")
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             size = max(size, sum(member.file_size for member in archive.infolist()))
     if size > MAX_BYTES:
         raise TableError(f"It takes {size:,} bytes, and the limit is 2 GB. Save a sample of it.")
-    return path.read_bytes()
 
 
-def _typed_frame(
+def _decode(content: bytes, encoding: str | None) -> str:
+    """Return the text. The encoding is never guessed: a wrong guess changes letters silently."""
+    codec = encoding or "utf-8-sig"
+    try:
+        text = normalise_text(content.decode(codec))
+    except LookupError:
+        raise TableError(f"There is no encoding {encoding!r}. {_ENCODING_ADVICE}") from None
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(codec, errors="replace")
+        fault = f"is not {encoding or 'UTF-8'} text"
+    else:
+        if "\0" not in text:
+            return text
+        before = text.partition("\0")[0]  # UTF-16 can pass for UTF-8 that is full of zeros
+        fault = "has a zero byte, as UTF-16 text and damaged files do"
+    line = normalise_text(before).count("\n") + 1
+    raise TableError(f"Line {line} {fault}. {_ENCODING_ADVICE}")
+
+
+def _parse_grid(
     grid: Grid, missing: list[str] | None, decimal: str | None, text: list[str]
 ) -> pd.DataFrame:
-    heads = [cells[:SAMPLE_ROWS].combine_chunks() for cells in grid.columns.values()]
-    shown = shown_marks(pa.concat_arrays(heads))
-    customary = {",": ".", ";": ","}.get(grid.separator)
-    if len(shown) != 1:
-        shown = ".,." if shown or customary == "," else ".,"
-    elif customary not in (shown, None):
-        shown += customary  # one odd column, such as a list "1,2", must not make 1234 of 1.234
-    marks = {name: "." if name in grid.pointed else decimal or shown for name in grid.columns}
-    marks |= dict.fromkeys(text, "")
-    columns = {}
+    check_names(text, grid.columns, "column")
+    if decimal is None:
+        samples = [cells[:SAMPLE_ROWS].combine_chunks() for cells in grid.columns.values()]
+        mark = infer_decimal_mark(pa.concat_arrays(samples), grid.separator)
+    else:
+        mark = DecimalMark(decimal)
+
+    def parse(name: str) -> pd.Series:
+        cells = grid.columns[name]
+        if name in text:
+            return parse_text(cells, missing or [])
+        try:
+            column_mark = DecimalMark(".") if name in grid.float_columns else mark
+            return parse_column(cells, missing, column_mark)
+        except CellError as error:
+            cell = cells[error.row].as_py().strip()
+            raise TableError(
+                f"Line {grid.line_of(error.row)} has {cell!r} in column {name!r}, {error}. "
+                f"To keep text, pass text=[{name!r}]."
+            ) from None
+
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow releases the interpreter's lock
-        series = pool.map(typed, grid.columns.values(), repeat(missing), marks.values())
-        for name in grid.columns:
-            try:
-                columns[name] = next(series)
-            except CellError as error:
-                row = int(error.args[0].argmax())
-                cell = f"{grid.columns[name][row].as_py().strip()!r} in column {name!r}"
-                advice = f"To keep text, pass text=[{name!r}]."
-                raise grid.fault(row, f"has {cell}, {error.args[1]}. {advice}") from None
+        columns = dict(zip(grid.columns, pool.map(parse, grid.columns), strict=True))
     return pd.DataFrame(columns, copy=False)

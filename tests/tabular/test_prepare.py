@@ -19,7 +19,9 @@ from course_utils.tabular import TableError, prepare
 
 ROWS = 200
 # A warning that a test does not expect is a column wrongly left out, or a false alarm.
-pytestmark = pytest.mark.filterwarnings("error:Left out", "error:.* is given away")
+pytestmark = pytest.mark.filterwarnings(
+    "error:Left out", "error:.* is given away", "error:Rows with"
+)
 
 
 @pytest.fixture
@@ -170,6 +172,7 @@ DAYS = ["1970-01-02", "1970-01-04", None]
         *[([True, False, None], dtype, [1, 0, 2]) for dtype in ["boolean", object]],
         *[(DAYS, d, [1, 3, 2]) for d in ["datetime64[ns]", "datetime64[s, UTC]"]],
         ([datetime.date(1970, 1, 2), None], object, [1, 1]),
+        (DAYS, "period[D]", [1, 3, 2]),
         (["1D", "3D", None], "timedelta64[ns]", [1, 3, 2]),
         (["low", "high", None], pd.CategoricalDtype(["low", "mid", "high"], True), [0, 1, 2]),
         ([10, 2], "category", [1, 0]),
@@ -273,8 +276,9 @@ def test_rows_repeated_before_the_split_are_refused(frame):
 def test_very_many_categories_need_codes():
     frame = pd.DataFrame({"shop": [f"s{n % 1500}" for n in range(9000)], "y": np.arange(9000) % 7})
     with pytest.raises(TableError, match=r"'shop' has .* categories.*encoding='codes'"):
-        prepare(frame, "y")
-    assert prepare(frame, "y", encoding="codes").train.arrays()[0].shape == (6300, 1)
+        prepare(frame, "y", features="shop")
+    table = prepare(frame, "y", features="shop", encoding="codes")
+    assert table.train.arrays()[0].shape == (6300, 1)
 
 
 def test_every_refusal_is_named_at_once(frame):

@@ -2,14 +2,12 @@
 
 import csv
 import datetime
+import gzip
 import io
 import re
 import subprocess
 import sys
 import unicodedata
-from importlib import import_module
-from importlib.metadata import version
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -83,9 +81,6 @@ SAVED_AS = {
     "bars": written(ROWS, delimiter="|"),
     "all quoted": written(ROWS, quoting=csv.QUOTE_ALL),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "Windows text": CLEAN.encode("cp1252"),
-    "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "split accents": unicodedata.normalize("NFD", CLEAN),
     "no-break space": CLEAN.replace("Ana María", "Ana\xa0María"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -207,7 +202,7 @@ def test_options_settle_what_the_file_leaves_open(read):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        ("a,b\r\n1,x\r2,y\r\n".encode("utf-16-le"), {"a": [1, 2], "b": ["x", "y"]}),
+        ("a,b\r\n1,x\r2,y\r\n", {"a": [1, 2], "b": ["x", "y"]}),
         ("x\n1\n\n2\n", {"x": [1, 2]}),
         ("a,b\nx,y\nz,w\n", {"a": ["x", "z"], "b": ["y", "w"]}),
         ("Title\na,b\nx,y\n", {"a": ["x"], "b": ["y"]}),
@@ -282,30 +277,24 @@ def test_text_columns_keep_every_word(read):
 
 
 @pytest.mark.parametrize(
-    "word", ["£5 off", "La Coruña", "Müller", "it’s", "µg/m³", "São Paulo", "Bodø", "ESPAÑA"]
-)
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_one_word_outside_ascii_is_read_wherever_it_is(read, word, encoding):
-    for above in (0, 15_000):
-        content = "name,n\n" + "plain,1\n" * above + f"{word},2\n"
-        assert read(content.encode(encoding))["name"].iloc[-1] == word
-
-
-@pytest.mark.parametrize(
-    ("word", "encoding"),
+    ("word", "encoding", "line"),
     [
-        *((word, "cp1250") for word in ["GDAŃSK", "Poznań", "gęsty", "mały", "Győr", "Děčín"]),
-        *((word, "cp1250") for word in ["Łaziska", "Gąbka", "Ełk"]),
-        *((word, "cp1251") for word in ["Омск", "да"]),
-        *(("München", page) for page in ["mac-roman", "cp850"]),
-        ("Αθήνα", "cp1253"),
-        ("Şanlıurfa", "cp1254"),
-        ("東京都", "cp932"),
+        ("Müller", "cp1252", 3),
+        ("£5 off", "cp1252", 3),
+        ("Erdoğan", "cp1254", 3),
+        ("Dębica", "cp1250", 3),
+        ("München", "mac-roman", 3),
+        ("東京都", "cp932", 3),
+        ("Köln", "utf-16", 1),
+        ("Białystok", "utf-16-le", 1),  # every byte of these two is also valid UTF-8
+        ("Białystok", "utf-16-be", 1),
     ],
 )
-def test_one_word_in_another_code_page_is_never_read_as_western(read, word, encoding):
-    content = f"n,place\n1,plain\n2,{word}\n".encode(encoding)
-    with pytest.raises(TableError, match="Name its encoding"):
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_text_that_is_not_utf_8_needs_its_encoding(read, word, encoding, line, end):
+    content = f"n,place{end}1,plain{end}2,{word}{end}".encode(encoding)
+    advice = 'CSV UTF-8, or pass encoding=.*"cp1252".*"utf-16"'
+    with pytest.raises(TableError, match=f"Line {line} (is not UTF-8|has a zero byte).*{advice}"):
         read(content)
     assert read(content, encoding=encoding)["place"].tolist() == ["plain", word]
 
@@ -317,33 +306,40 @@ def test_one_word_in_another_code_page_is_never_read_as_western(read, word, enco
         ("n,a\n1,Köln\n".encode("cp1252") + "2,Zürich\n".encode(), 2),
         (("n,a\n1,Köln\n" + "2,plain\n" * 30_000).encode() + b"3,Z\xfcrich\n", 30_003),
         ("n,a\n1,Москва\n2,Казань".encode()[:-1], 3),
+        ("n,a\n1,x\n".encode("utf-8-sig") + b"\xfc,y\n", 3),
     ],
-    ids=["joined", "joined the other way", "joined far apart", "cut within a letter"],
+    ids=["joined", "joined the other way", "joined far apart", "cut short", "marked"],
 )
-def test_damaged_utf_8_is_not_read_as_windows_text(read, content, line):
+def test_damaged_utf_8_stops_at_its_line(read, content, line):
     with pytest.raises(TableError, match=f"Line {line} is not UTF-8"):
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf_16_is_read_where_every_byte_is_also_ascii(read, encoding):
-    content = "n,place\n1,Białystok\n2,Gdańsk\n".encode(encoding)
-    assert content.isascii()
-    assert read(content)["place"].tolist() == ["Białystok", "Gdańsk"]
+def test_a_wrong_encoding_is_named(read):
+    with pytest.raises(TableError, match="Line 1 has a zero byte"):
+        read(CLEAN.encode("utf-16"), encoding="cp1252")
+    with pytest.raises(TableError, match="Line 3 is not utf-16 text"):
+        read("a,b\r\n1,2\r\n3,4".encode("utf-16")[:-1], encoding="utf-16")
+    with pytest.raises(TableError, match="no encoding 'western'"):
+        read(CLEAN, encoding="western")
 
 
-def test_a_chardet_that_pip_has_since_replaced_is_not_used(read, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("chardet")]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "chardet", SimpleNamespace(__version__="5.2.0"))
-    assert read("n,place\n1,Köln\n".encode("cp1252"))["place"].tolist() == ["Köln"]
-    assert import_module("chardet").__version__ == version("chardet")
-
-
-def test_a_stray_zero_byte_does_not_change_the_encoding(read):
-    content = "n,place\n1,pla\0in\n" + "2,plain\n" * 200 + "3,Köln\n"
-    for encoding in ("utf-8", "cp1252"):
-        assert read(content.encode(encoding))["place"].unique().tolist() == ["plain", "Köln"]
+@pytest.mark.parametrize(
+    ("name", "write", "call"),
+    [
+        ("rows.parquet", "to_parquet", "pd.read_parquet(path)"),
+        ("rows.pq", "to_parquet", "pd.read_parquet(path)"),
+        ("rows.feather", "to_feather", "pd.read_feather(path)"),
+        ("rows.json.gz", "to_json", "pd.read_json(path)"),
+        *[(f"rows.csv.{end}", "to_csv", "pd.read_csv(path)") for end in ["gz", "bz2", "xz", "zip"]],
+    ],
+)
+def test_another_format_is_told_the_pandas_call_that_reads_it(tmp_path, name, write, call):
+    path = tmp_path / name
+    getattr(EXPECTED[["name", "visits"]], write)(path)
+    with pytest.raises(TableError, match=re.escape(call)):
+        read_table(path)
+    assert eval(call, {"pd": pd, "path": path})["visits"].tolist() == [3, 1500, -7]
 
 
 MANY = "".join(f"{n},{n}.5\n" for n in range(300))
@@ -381,8 +377,6 @@ MANY = "".join(f"{n},{n}.5\n" for n in range(300))
         ("name\nAnn\nRay, Bo\nCy\nDi\n", "Line 3 should have 1 fields"),
         ("colour size\nred small\nblue large\n", "one column or two"),
         ("a,b\n1,x\n2,y\n99999999999999999999,z\n", "Line 4 has '9+' .* too long for a float"),
-        ("miasto;n\nŁódź;1\nGdańsk;2\n".encode("cp1250"), "'Łódź' needs encoding='windows-1250'"),
-        ("n,city\n1,Gdańsk\n".encode("cp1250"), "'Gdańsk' needs encoding='windows-1250'"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "Line 1 should name the columns"),
         ("1,2,3\n4,5,6\n", "Line 1 should name the columns"),
         ("a,b\nx,1\n\ny,about 2\nz,3\n", "Line 4 has 'about 2' in column 'b'"),
@@ -395,7 +389,8 @@ MANY = "".join(f"{n},{n}.5\n" for n in range(300))
         ("a;b\n5;1\n1.234;2\n", "Line 3 has '1.234' in column 'a'.*decimal="),
         ("a\tb\n1,234\t1\n", "Line 2 has '1,234' in column 'a'.*decimal="),
         ('a,b\n1.234,"1,2"\n', "Line 2 has '1.234' in column 'a'.*decimal="),
-        ("город;цена\nМосква;1\nКазань;2\n".encode("cp1251"), "Name its encoding"),
+        (gzip.compress(CLEAN.encode(), mtime=0), r"pd.read_csv\(path, compression='gzip'\)"),
+        (b"n,a\n1,x\0y\n", "Line 2 has a zero byte"),
         (b"PK\x03\x04 cut short", "workbook cannot be opened"),
     ],
     ids=lambda value: repr(value)[:40],
@@ -412,8 +407,6 @@ def test_wrong_paths_and_options_are_named(read, tmp_path):
         read_table(tmp_path)
     with pytest.raises(TableError, match="not a CSV, TSV or Excel file"):
         read('[{"a": 1}]', "table.json")
-    with pytest.raises(TableError, match="cannot be read as utf-8"):
-        read(CLEAN.encode("cp1252"), encoding="utf-8")
     with pytest.raises(TableError, match="Did you mean 'code'"):
         read(CLEAN, text=["kode"])
 

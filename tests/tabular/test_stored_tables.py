@@ -11,6 +11,8 @@ from sklearn.base import clone
 from course_utils import datasets
 
 STORED = Path(__file__).parents[1] / "stored"
+# The samples were pickled under one version of scikit-learn, and must open under the others.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
 def test_the_penguins_of_the_first_release_still_open():
