@@ -165,6 +165,7 @@ def texts():
         ({"MY_TASK": "classes"}, ["MY_TASK", "'classes'"]),
         ({"MY_TASK": "classification"}, ["MY_TASK", "task='regression'"]),
         ({"MY_TARGET": "kind"}, ["MY_TASK", "'kind'"]),
+        ({"MY_TABLE": "windows.csv"}, ["Line 2 is not UTF-8", "cp1252", "MY_ENCODING"]),
         ({"MY_ENCODING": "western"}, ["MY_ENCODING", "western"]),
         ({"LEAVE_OUT": ["di"]}, ["LEAVE_OUT", "'di'", "['id', 'size', 'kind', 'price']"]),
         ({"LEAVE_OUT": "id"}, ["LEAVE_OUT should be a list"]),
@@ -174,6 +175,7 @@ def texts():
 )
 def test_a_failed_table_names_its_setting_and_stops_the_training(tables, mistake, words):
     Path("broken.xlsx").write_bytes(b"PK\x03\x04 and no more")
+    Path("windows.csv").write_text("town,price\nKöln,1\n", encoding="cp1252")
     tables.load(**SHOP)
     with pytest.raises((OSError, ValueError)) as caught:
         tables.load(**SHOP | mistake)
@@ -189,6 +191,14 @@ def test_an_identifier_needs_no_setting(tables):
     assert list(tables.names["mine"].left_out) == ["id"]
 
 
+def test_a_customers_rows_stay_in_one_part(tables):
+    pd.read_csv("shop.csv").assign(id=np.arange(200) // 4).to_csv("shop.csv", index=False)
+    with pytest.warns(UserWarning, match="Left out: 'id'|Rows with the same 'id'"):
+        tables.load(**SHOP | {"LEAVE_OUT": []})
+    mine = tables.names["mine"]
+    assert set(mine.train.index // 4).isdisjoint(mine.test.index // 4)
+
+
 @pytest.mark.parametrize(("task", "classes"), [("regression", None), ("classification", [1, 2, 3])])
 def test_the_reader_says_what_whole_numbers_mean(tables, task, classes):
     shop = pd.read_csv("shop.csv")
@@ -198,7 +208,7 @@ def test_the_reader_says_what_whole_numbers_mean(tables, task, classes):
 
 
 @pytest.mark.parametrize(
-    ("saved_as", "setting"), [("utf-8-sig", None), ("utf-16", None), ("cp1254", "cp1254")]
+    ("saved_as", "setting"), [("utf-8-sig", None), ("utf-16", "utf-16"), ("cp1254", "cp1254")]
 )
 def test_a_table_from_windows_keeps_its_letters(tables, saved_as, setting):
     towns = np.random.default_rng(0).choice(["Muğla", "İzmir"], 200)
@@ -229,6 +239,7 @@ def test_a_quantity_is_learned_and_shown_at_any_scale(tables, scale, capsys):
     assert 0.5 * scale < scores["constant guess"] < 1.5 * scale
 
 
+@pytest.mark.filterwarnings("ignore:.kind. is given away")
 def test_a_stop_never_leaves_the_last_tables_model_to_be_scored(tables, capsys, monkeypatch):
     def stop(*args, **kwargs):
         raise KeyboardInterrupt
