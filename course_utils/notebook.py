@@ -1,6 +1,5 @@
 """What every lesson starts with, and how it shows an error on purpose."""
 
-import gc
 import os
 import re
 import sys
@@ -53,7 +52,7 @@ def setup(seed: int = 42) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # The variable, unlike set_memory_growth, also reaches the processes that a lesson starts.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    with _native_stderr_silenced(), _collector_paused():
+    with _native_stderr_silenced():
         import keras
     import matplotlib
 
@@ -124,15 +123,3 @@ def _native_stderr_silenced() -> Iterator[None]:
     finally:
         os.dup2(original, 2)
         os.close(original)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    # The import makes a million lasting objects, and searching them for garbage takes a second.
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -243,13 +243,13 @@ def _probabilities(model: Any, points: np.ndarray, outputs: np.ndarray) -> np.nd
     """Return one column a class, whatever form the model's output takes."""
     from scipy.special import expit, softmax
 
-    from course_utils.training import observe_heads
+    from course_utils.estimators.logits import check_one_distribution, probe_heads
 
     sample = points[:: max(1, len(points) // 61)].astype(np.float32)
-    (head,), _ = observe_heads(model, sample)
-    head.require_one_distribution()
+    (head,) = probe_heads(model, sample, getattr(model, "loss", None))
+    check_one_distribution(head)
     single = outputs.shape[1] == 1
-    if head.reading.logits:
+    if head.interpretation.from_logits:
         outputs = expit(outputs) if single else softmax(outputs, axis=1)
     return np.hstack([1 - outputs, outputs]) if single else outputs
 

@@ -78,17 +78,22 @@ def loops(caplog):
     def ran(step="train_step"):
         records = [record for record in caplog.records if record.name == "course_utils.training"]
         caplog.clear()
-        return {record.args[1] for record in records if record.args[0] == step}
+        return {record.args[1] for record in records if record.args[:1] == (step,)}
 
     return ran
 
 
 @pytest.fixture
-def compiled_loops(loops, monkeypatch):
-    """The same, with every job long enough for the fastest loop that is safe."""
-    for loop in ("XLA", "GRAPH"):
-        monkeypatch.setattr(f"course_utils.training.graphs._STEPS_TO_REPAY_{loop}", 0)
-    return loops
+def new_programs(caplog):
+    """Return a function that counts the steps missed in the cache, since it was last asked."""
+    caplog.set_level("DEBUG", "course_utils.training")
+
+    def count():
+        found = caplog.messages.count("new program")
+        caplog.clear()
+        return found
+
+    return count
 
 
 @pytest.fixture(scope="session")

@@ -4,65 +4,80 @@ import copy
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from types import MethodType
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.callback import with_callbacks
+from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from course_utils import training
-from course_utils.estimators import hooks, network, resuming
+from course_utils.estimators import persistence
+from course_utils.estimators.building import (
+    BuildConfig,
+    Builder,
+    check_builder,
+    draw_seed,
+    fixed_batch_size,
+)
+from course_utils.estimators.callbacks import EpochTasks, History, join_histories
+from course_utils.estimators.cloning import copy_settings
 from course_utils.estimators.compiling import (
-    Compilation,
+    CompileConfig,
     LossSetting,
     MetricsSetting,
     OptimizerSetting,
 )
-from course_utils.estimators.copies import own_copies
-from course_utils.estimators.encoding import Encoders, FitOptions, Samples, one_for_each_row
-from course_utils.estimators.epochs import joined, reported_to
-from course_utils.estimators.hooks import Data, Hook
+from course_utils.estimators.hooks import Data, Hook, Hooks, check_outputs, clone_hook
 from course_utils.estimators.inputs import (
     Features,
-    checked_features,
+    TrainingFeatures,
+    check_features,
+    describe_inputs,
     first_batch,
-    shape_of,
-    suited_to,
+    input_shapes,
+    match_model_input,
+    to_model_inputs,
 )
-from course_utils.estimators.made_up import describe_inputs, row_shapes
-from course_utils.estimators.recipe import Builder, Recipe, check_builder, fixed_batch_size
-from course_utils.estimators.splitting import split
-from course_utils.estimators.state import EstimatorState
-from course_utils.estimators.targets import (
-    ColumnTargets,
-    Targets,
-    checked_targets,
-    columns_of,
-    is_connected,
+from course_utils.estimators.parameters import RoutingEstimator
+from course_utils.estimators.persistence import State
+from course_utils.estimators.targets import ClassTargets, ColumnTargets, Targets, split_columns
+from course_utils.estimators.validation import (
+    ClassWeight,
+    Samples,
+    apply_class_weight,
+    check_samples,
+    split_samples,
 )
-from course_utils.estimators.value_targets import ValueTargets
-from course_utils.estimators.weights import ClassWeight, checked_weights, with_class_weights
-from course_utils.training import Nest
+from course_utils.estimators.warm_start import (
+    apply_changes,
+    check_fixed_params,
+    fixed_params,
+    restore_on_failure,
+)
+from course_utils.training.arrays import flatten
+from course_utils.training.fast_loop import compile_token
+from course_utils.training.validation import check_integer
 
-#: ``X``, ``y`` and ``sample_weight``, before they are checked.
-Given = tuple[Features, ArrayLike, ArrayLike | None]
+# An estimator's network is seldom trained only once: it serves folds, candidates or chunks.
+_EXPECTED_FITS = 5
+_PRIVATE_FITTED = (
+    "_build_config",
+    "_compile_config",
+    "_compile_token",  # differs from the model's once the user has compiled it by hand
+    "_default_encoder",
+    "_epochs_done",
+    "_fixed_params",
+    "_flat_y",
+)
 
 
-class KerasEstimator(EstimatorState):
-    """Base of the two estimators. ``KerasClassifier`` documents the parameters.
+class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
+    """Base of the two estimators. ``KerasClassifier`` documents the parameters."""
 
-    The steps of ``fit`` have mangled names, because a subclass may well have its own ``_build``.
-    """
-
-    _default_targets: ClassVar[type[ColumnTargets]]
-    _loss_for_custom_targets: ClassVar[str | None]
-    #: The default target encoder, or None if it cannot read ``y``.
-    _labels: ColumnTargets | None
-    target_encoder_: Hook
+    _default_encoder_class: ClassVar[type[ColumnTargets]]
     # With metadata routing on, these reach fit without a call of set_fit_request.
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ["groups", "X_val", "y_val", "sample_weight_val"], True
@@ -105,7 +120,7 @@ class KerasEstimator(EstimatorState):
         self.warm_start = warm_start
         self.random_state = random_state
         self.verbose = verbose
-        self._start_routing(KerasEstimator, routed)
+        self._init_routing(KerasEstimator, routed)
 
     @with_callbacks
     def fit(
@@ -118,6 +133,7 @@ class KerasEstimator(EstimatorState):
         X_val: Features | None = None,
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
+        **misplaced: object,
     ) -> Self:
         """Build a new model and train it. If that fails, the estimator stays as it was.
 
@@ -137,191 +153,290 @@ class KerasEstimator(EstimatorState):
             The targets of ``X_val``.
         sample_weight_val
             A weight for each row of ``X_val``.
+        **misplaced
+            Anything else is an error that says where it belongs: ``epochs``, for one, goes to the
+            constructor.
         """
-        held_out = None
+        self._check_parameter_names(misplaced)
+        validation = None
         if X_val is not None or y_val is not None:
             if X_val is None or y_val is None or self.validation_split:
                 raise ValueError("Give both X_val and y_val, and no validation_split with them.")
-            held_out = X_val, y_val, sample_weight_val
-        return self._fit_rows((X, y, sample_weight), held_out, groups, self.epochs, self.warm_start)
-
-    def _fit_rows(
-        self,
-        given: Given,
-        held_out: Given | None,
-        groups: ArrayLike | None,
-        epochs: int,
-        resume: bool,
-        classes: list | None = None,
-    ) -> Self:
-        """Work on a draft, whose state the estimator takes only when all has gone well."""
-        root = self._init_callback_context(max_subtasks=None)
-        draft, first = copy.copy(self), not (resume and hasattr(self, "model_"))
-        if first:
-            draft._take_fitted({})
-        seed = _seed_from(self.random_state) if first else self._recipe.seed
-
-        samples = draft.__validate(*given, reset=first)
-        validation = draft.__validate(*held_out, reset=False) if held_out else None
-        encoders = draft.__start_encoders(samples.y, classes, seed, epochs, first)
-        if self.validation_split:
-            samples, validation = split(samples, self.validation_split, groups, encoders, seed)
-        data = draft.__encode(encoders, samples, validation, first)
-        with nullcontext() if first else resuming.undone_on_failure(self.model_):
-            if first:
-                draft.__build(encoders, data, seed)
-            else:
-                draft.__resume(encoders, data)
-            with reported_to(root, data, draft._snapshot, estimator=self, X=given[0], y=given[1]):
-                draft.__train(encoders, data)
-        self._take_fitted(draft._fitted())
-        return self
-
-    def __validate(
-        self, X: Features, y: ArrayLike, weights: ArrayLike | None, *, reset: bool
-    ) -> Samples:
-        if isinstance(X, list | tuple):
-            checked_targets(y, len(X))  # first, so that a list of inputs is named as such
-        X = self.__validate_features(X, reset=reset)
-        return Samples(X, checked_targets(y, X.shape[0]), checked_weights(weights, X.shape[0]))
-
-    def __validate_features(self, X: Features, *, reset: bool) -> Features:
-        X = checked_features(X, sequences=not reset and None in self.X_shape_)
-        # scikit-learn's check has nothing to find in these, and takes longer than a prediction.
-        unnamed = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        if X.ndim == 2 and (reset or not unnamed or X.shape[1] != self.n_features_in_):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        if reset:
-            self.X_shape_: tuple[int | None, ...] = shape_of(X)
-            self.n_features_in_: int = next((length for length in self.X_shape_[1:] if length), 1)
-        return X
-
-    def __start_encoders(
-        self, y: Targets, classes: list | None, seed: int, epochs: int, first: bool
-    ) -> Encoders:
-        settings = resuming.fixed_settings(self.get_params())
-        if first:
-            check_builder(self.model)
-            self._fitted_with, self._flat_y, self._labels = settings, np.ndim(y) == 1, None
-            try:
-                self._labels = self._default_targets().fit(y, classes)
-            except ValueError:
-                if self.target_encoder is None:
-                    raise  # otherwise y is the custom encoder's business
-            custom = hooks.fresh(self.target_encoder, seed)
-            self.target_encoder_ = self._labels if custom is None else custom
-            self.feature_encoder_ = hooks.fresh(self.feature_encoder, seed)
-        elif names := resuming.changed(self._fitted_with, settings):
-            raise ValueError(
-                f"{', '.join(names)} changed since the last fit, so training cannot resume. Put "
-                "it back, or start again with warm_start=False."
-            )
-        self.dataset_transformer_ = hooks.fresh(self.dataset_transformer, seed)
-        return self.__encoders(epochs)
-
-    def __encoders(self, epochs: int) -> Encoders:
-        fitted = self.feature_encoder_, self.target_encoder_, self.dataset_transformer_
-        return Encoders(self._labels, *fitted, FitOptions(epochs, self.batch_size, self.shuffle))
-
-    def __encode(
-        self, encoders: Encoders, samples: Samples, validation: Samples | None, first: bool
-    ) -> Data:
-        if self.class_weight is not None:
-            weights = with_class_weights(
-                self.class_weight, self._labels, samples.y, samples.weights
-            )
-            samples = samples._replace(weights=weights)
-        self.keras_callbacks_ = own_copies(self.keras_callbacks)
-        return encoders.training_data(samples, validation, [*self.keras_callbacks_], first=first)
-
-    def __build(self, encoders: Encoders, data: Data, seed: int) -> None:
-        sample, rows = first_batch(data["x"], data["batch_size"])
-        inputs = describe_inputs(sample)
-        self.meta_ = {
-            "n_features_in_": self.n_features_in_,
-            "X_shape_": self.X_shape_,
-            "input_shape_": row_shapes(inputs),
-            **encoders.metadata(),
-        }
-        builder, arguments = self.model, self._routed_to("model")
-        self._recipe = Recipe(
-            builder, arguments, self.meta_, inputs, rows, seed, self.__compilation()
-        )
-        if isinstance(builder, MethodType) and isinstance(builder.__self__, KerasEstimator):
-            builder = MethodType(builder.__func__, self)  # it may read this fit's attributes
-        self.model_ = network.build(
-            self._recipe, builder, encoders, sample, data.get("y"), self._loss_for_custom_targets
-        )
-        self.history_, self._epochs_done, self._compiled_as = {}, 0, self.model_.metrics[0]
-        self.n_outputs_ = self.meta_.get("n_outputs_", 1)
-        for encoder in (self._labels, self.target_encoder_):
-            if (classes := getattr(encoder, "classes_", None)) is not None:
-                self.classes_ = classes
-
-    def __resume(self, encoders: Encoders, data: Data) -> None:
-        model, recipe, compiled_as = self.model_, self._recipe, self.model_.metrics[0]
-        settings = replace(self.__compilation(), default_loss=recipe.compilation.default_loss)
-        self._recipe = replace(recipe, compilation=settings)
-        sample = suited_to(model, first_batch(data["x"], data["batch_size"])[0])
-        resuming.apply_changes(
-            model, recipe.compilation, settings, sample, builder_compiles=recipe.builder_compiles
-        )
-        # A new loss, whoever gave it, may want the labels in another form.
-        if self._compiled_by_hand() and self.target_encoder_ is self._labels:
-            self.target_encoder_ = encoders.targets = copy.copy(self._labels)
-            self._labels = encoders.labels = self.target_encoder_
-            encoders.connect(model, sample, data.get("y"), model.loss)
-        if model.metrics[0] is not compiled_as:
-            self._compiled_as = model.metrics[0]
-
-    def __compilation(self) -> Compilation:
-        return Compilation(
-            self.optimizer,
-            self._routed_to("optimizer"),
-            self.loss,
-            self._routed_to("loss"),
-            self.metrics,
-            classifies=self._default_targets is not ValueTargets,
-        )
-
-    def __train(self, encoders: Encoders, data: Data) -> None:
-        done, seed = self._epochs_done, self._recipe.seed
-        record = network.train(
-            self.model_, encoders, data, epochs_done=done, seed=seed, verbose=self.verbose
-        )
-        self.history_ = joined(self.history_, record.history)
-        self._epochs_done = record.epoch[-1] + 1 if record.epoch else done
-
-    def _outputs(self, X: Features) -> Nest:
-        """Return the model's raw outputs, one for each row of ``X``."""
-        if "model_" not in vars(self):
-            check_is_fitted(self, "model_")
-        X, encoders = self.__validate_features(X, reset=False), self.__encoders(self.epochs)
-        x, row_index = encoders.to_predict(X)
-        size = fixed_batch_size(self.model_) or 32
-        outputs = training.predict(self.model_, suited_to(self.model_, x), batch_size=size)
-        return one_for_each_row(outputs, row_index, X.shape[0])
+            validation = Samples(X_val, y_val, sample_weight_val)
+        train = Samples(X, y, sample_weight)
+        return self._fit_samples(train, self.epochs, self.warm_start, validation, groups)
 
     def predict(self, X: Features) -> np.ndarray:
         """Return a prediction for each row of ``X``, with a column for each column of ``y``."""
-        outputs = self._outputs(X)
-        if is_connected(self._labels) and self.target_encoder_ is not self._labels:
-            outputs = self._labels.inverse_transform(outputs)
+        outputs = self._model_outputs(X)
+        default = self._default_encoder
+        if default is not None and default.is_matched and default is not self.target_encoder_:
+            outputs = default.inverse_transform(outputs)  # it cut the targets to fit the heads
         predictions = self.target_encoder_.inverse_transform(outputs)
         return np.ravel(predictions) if self._flat_y else predictions
 
-    def _columns(self, y: Targets) -> list[np.ndarray]:
+    def _fit_samples(
+        self,
+        train: Samples,
+        epochs: int,
+        warm_start: bool,
+        validation: Samples | None = None,
+        groups: ArrayLike | None = None,
+        classes: list | None = None,
+    ) -> Self:
+        """Fit, and set the fitted attributes only when all has gone well."""
+        context = self._init_callback_context(max_subtasks=None)
+        task = {"estimator": self, "X": train.X, "y": train.y}
+        is_resumed = warm_start and hasattr(self, "model_")
+
+        if is_resumed:
+            check_fixed_params(self._fixed_params, self.get_params())
+            features, seed = self, self._build_config.seed
+        else:
+            check_builder(self.model)
+            features, seed = TrainingFeatures(), draw_seed(self.random_state)
+        train = check_samples(features, train, reset=not is_resumed)
+        if validation is not None:
+            validation = check_samples(features, validation, reset=False)
+
+        if is_resumed:
+            hooks = self._fitted_hooks(epochs)
+        else:
+            hooks = self._new_hooks(train.y, classes, epochs, seed)
+        hooks.dataset_transformer = clone_hook(self.dataset_transformer, seed)
+        if self.validation_split:  # before any hook is fitted, so that none learns from these rows
+            groups = hooks.find_groups(train, seed) if groups is None else groups
+            train, validation = split_samples(
+                train, self.validation_split, groups, hooks.default_encoder, seed
+            )
+        if self.class_weight is not None:
+            train = apply_class_weight(train, self.class_weight, hooks.default_encoder)
+        callbacks = copy_settings(flatten(self.keras_callbacks))
+        data = hooks.training_data(train, validation, callbacks, fit_encoders=not is_resumed)
+
+        with restore_on_failure(self.model_) if is_resumed else nullcontext():
+            if is_resumed:
+                fitted = self._resume_model(hooks, data)
+            else:
+                fitted = self._new_model(features, hooks, data, seed)
+                fitted["_flat_y"] = np.ndim(train.y) == 1
+            fitted |= {
+                "_default_encoder": hooks.default_encoder,
+                "feature_encoder_": hooks.feature_encoder,
+                "target_encoder_": hooks.target_encoder,
+                "dataset_transformer_": hooks.dataset_transformer,
+                "keras_callbacks_": callbacks,
+            }
+            fitted = self._train_model(fitted, hooks, data, context, task)
+
+        for name in self._fitted_attributes():
+            delattr(self, name)
+        self.__dict__.update(fitted)
+        return self
+
+    def _new_hooks(self, y: Targets, classes: list | None, epochs: int, seed: int) -> Hooks:
+        try:
+            default_encoder = self._default_encoder_class().fit(y, classes)
+        except ValueError:
+            if self.target_encoder is None:
+                raise
+            default_encoder = None  # y is the business of the user's own encoder
+        own_encoder = clone_hook(self.target_encoder, seed)
+        return Hooks(
+            default_encoder=default_encoder,
+            feature_encoder=clone_hook(self.feature_encoder, seed),
+            target_encoder=default_encoder if own_encoder is None else own_encoder,
+            dataset_transformer=None,
+            epochs=epochs,
+            batch_size=self.batch_size,
+            shuffle=self.shuffle,
+        )
+
+    def _fitted_hooks(self, epochs: int) -> Hooks:
+        return Hooks(
+            default_encoder=self._default_encoder,
+            feature_encoder=self.feature_encoder_,
+            target_encoder=self.target_encoder_,
+            dataset_transformer=self.dataset_transformer_,
+            epochs=epochs,
+            batch_size=self.batch_size,
+            shuffle=self.shuffle,
+        )
+
+    def _new_compile_config(self) -> CompileConfig:
+        return CompileConfig(
+            optimizer=self.optimizer,
+            optimizer_arguments=self._routed_to("optimizer"),
+            loss=self.loss,
+            loss_arguments=self._routed_to("loss"),
+            metrics=self.metrics,
+            is_classifier=self._default_encoder_class is ClassTargets,
+        )
+
+    def _new_model(self, features: TrainingFeatures, hooks: Hooks, data: Data, seed: int) -> State:
+        """Build and compile a model, and return the attributes of an estimator that holds it."""
+        sample, batch_size = first_batch(data["x"], data["batch_size"])
+        inputs = describe_inputs(sample)
+        meta = {
+            "n_features_in_": features.n_features_in_,
+            "X_shape_": features.X_shape_,
+            "input_shape_": input_shapes(inputs),
+            **hooks.metadata(),
+        }
+        policy = keras.config.dtype_policy().name
+        arguments = self._routed_to("model")
+        build_config = BuildConfig(self.model, arguments, meta, inputs, batch_size, seed, policy)
+        model = build_config.build()
+
+        config = self._new_compile_config()
+        config.builder_compiles = model.compiled
+        sample = match_model_input(model, sample)
+        loss = getattr(model, "loss", None) if model.compiled else config.new_loss()
+        hooks.match_heads(model, sample, data.get("y"), loss)
+        if hooks.default_encoder is not None and hooks.default_encoder.is_matched:
+            config.default_loss = hooks.default_encoder.default_loss()
+        elif not config.is_classifier:
+            config.default_loss = "mse"
+        config.apply(model, sample)
+
+        fitted = vars(features) | {
+            "model_": model,
+            "meta_": meta,
+            "n_outputs_": meta.get("n_outputs_", 1),
+            "history_": {},
+            "_epochs_done": 0,
+            "_build_config": build_config,
+            "_compile_config": config,
+            "_compile_token": compile_token(model),
+            "_fixed_params": fixed_params(self.get_params()),
+        }
+        for encoder in (hooks.default_encoder, hooks.target_encoder):
+            if getattr(encoder, "classes_", None) is not None:
+                fitted["classes_"] = encoder.classes_  # type: ignore[union-attr]
+        return fitted
+
+    def _resume_model(self, hooks: Hooks, data: Data) -> State:
+        """Apply changed settings to ``model_``, and return the attributes to go on with."""
+        model, before = self.model_, self._compile_config
+        config = replace(
+            self._new_compile_config(),
+            default_loss=before.default_loss,
+            builder_compiles=before.builder_compiles,
+        )
+        sample, _ = first_batch(data["x"], data["batch_size"])
+        sample = match_model_input(model, sample)
+        was_compiled_by_hand = compile_token(model) is not self._compile_token
+        optimizer = model.optimizer
+        apply_changes(model, before, config, sample)
+
+        # A new loss, whoever gave it, may want the labels in another form.
+        if compile_token(model) is not self._compile_token and not hooks.has_own_target_encoder:
+            hooks.default_encoder = hooks.target_encoder = copy.copy(hooks.default_encoder)
+            hooks.match_heads(model, sample, data.get("y"), model.loss)
+        fitted = self._fitted_attributes() | {"_compile_config": config}
+        if not was_compiled_by_hand or model.optimizer is not optimizer:
+            fitted["_compile_token"] = compile_token(model)
+        return fitted
+
+    def _train_model(
+        self, fitted: State, hooks: Hooks, data: Data, context: CallbackContext, task: State
+    ) -> State:
+        """Train on the dict that the hooks made, and return the attributes with the new history."""
+        model, epochs_done = fitted["model_"], fitted["_epochs_done"]
+        x, y, weights = hooks.to_model(model, data["x"], data.get("y"), data.get("sample_weight"))
+        if (validation := data["validation_data"]) is not None:
+            x_val, *others = validation if isinstance(validation, tuple | list) else [validation]
+            validation = hooks.to_model(model, to_model_inputs(x_val), *others)
+
+        context.max_subtasks = epochs = check_integer("epochs", data["epochs"], minimum=0)
+        context.call_on_fit_task_begin(**task)
+        callbacks = list(data["callbacks"] or [])
+        if getattr(self, "_skl_callbacks", None):
+            callbacks.append(EpochTasks(context, lambda recent: _snapshot(fitted, recent), task))
+        record = training.fit(
+            model,
+            x,
+            y,
+            sample_weight=weights,
+            validation_data=validation,
+            initial_epoch=epochs_done,
+            epochs=epochs_done + epochs,
+            batch_size=data["batch_size"],
+            shuffle=data["shuffle"],
+            callbacks=callbacks,
+            seed=fitted["_build_config"].seed,
+            verbose=self.verbose,
+            expected_fits=_EXPECTED_FITS,
+        )
+        _check_finite(model, record.history, had_callbacks=bool(callbacks))
+        trained = fitted | {
+            "history_": join_histories(fitted["history_"], record.history),
+            "_epochs_done": record.epoch[-1] + 1 if record.epoch else epochs_done,
+        }
+        context.call_on_fit_task_end(
+            **task, reconstruction_attributes=lambda: _snapshot(trained, {})
+        )
+        return trained
+
+    def _fitted_attributes(self) -> State:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name in _PRIVATE_FITTED or (name.endswith("_") and not name.startswith("_"))
+        }
+
+    def _model_outputs(self, X: Features) -> Any:
+        """Return the model's raw outputs, one for each row of ``X``."""
+        check_is_fitted(self, "model_")
+        X = check_features(self, X, reset=False)
+        x, row_index = self._fitted_hooks(self.epochs).prediction_inputs(X)
+        x = match_model_input(self.model_, x)
+        outputs = training.predict(self.model_, x, batch_size=fixed_batch_size(self.model_) or 32)
+        return check_outputs(outputs, row_index, X.shape[0])
+
+    def _target_columns(self, y: Targets) -> list[np.ndarray]:
         """Return the columns of targets or predictions, in the order in which they were fitted."""
-        return columns_of(y) if self._labels is None else self._labels.columns(y)
+        encoder = self._default_encoder
+        return split_columns(y) if encoder is None else encoder.columns(y)
+
+    def __getstate__(self) -> State:
+        return persistence.dump_state(super().__getstate__())
+
+    def __setstate__(self, state: State) -> None:
+        persistence.load_state(self, state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.sparse = True
+        tags.input_tags.three_d_array = True
         tags.target_tags.multi_output = True
         return tags
 
 
-def _seed_from(random_state: int | np.random.RandomState | None) -> int:
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    return int(np.random.default_rng(random_state).integers(2**31 - 1))
+def _snapshot(fitted: State, recent: History) -> State:
+    """Return the attributes of an estimator whose training stopped after the ``recent`` epochs."""
+    snapshot = persistence.copy_model(fitted)
+    model = snapshot["model_"]
+    if recent and model.optimizer.built:
+        model.optimizer.finalize_variable_values(model.trainable_weights)
+    snapshot["history_"] = join_histories(fitted["history_"], recent)
+    snapshot["_epochs_done"] += max(map(len, recent.values()), default=0)
+    return snapshot
+
+
+def _check_finite(model: keras.Model, history: History, *, had_callbacks: bool) -> None:
+    """Refuse a model whose training diverged, unless a callback has put sound weights back."""
+    losses = np.asarray(history.get("loss", [0.0]), float)
+    has_finite_loss = np.isfinite(losses if had_callbacks else losses[-1:]).any()
+    if not has_finite_loss or not all(map(_is_sound, model.weights)):
+        raise ValueError(
+            "Training diverged: the loss or the weights became NaN or infinite. The usual causes "
+            "are features or targets that were not scaled, and a learning rate that is too high. "
+            "Put a StandardScaler before the estimator, or lower optimizer__learning_rate."
+        )
+
+
+def _is_sound(weight: keras.Variable) -> bool:
+    values = np.asarray(weight.numpy(), float)
+    # A frozen weight may be infinite on purpose, as a mask is.
+    return bool(np.isfinite(values).all() if weight.trainable else not np.isnan(values).any())

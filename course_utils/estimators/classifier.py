@@ -11,10 +11,9 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from course_utils.estimators.base import KerasEstimator
-from course_utils.estimators.class_targets import ClassTargets
 from course_utils.estimators.inputs import Features
-from course_utils.estimators.targets import checked_targets
-from course_utils.estimators.weights import checked_weights
+from course_utils.estimators.targets import ClassTargets, check_targets
+from course_utils.estimators.validation import Samples, check_weights
 
 
 class KerasClassifier(ClassifierMixin, KerasEstimator):
@@ -91,8 +90,7 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
     True
     """
 
-    _default_targets = ClassTargets
-    _loss_for_custom_targets = None
+    _default_encoder_class = ClassTargets
 
     @with_callbacks
     def partial_fit(
@@ -101,6 +99,7 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
         y: ArrayLike,
         classes: Iterable | None = None,
         sample_weight: ArrayLike | None = None,
+        **misplaced: object,
     ) -> Self:
         """Train for one epoch on these rows, going on from any earlier fit.
 
@@ -115,15 +114,20 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
             Without it, the first call's labels are taken to be all that there are.
         sample_weight
             A number by which to multiply each row's loss.
+        **misplaced
+            Anything else is an error that says where it belongs.
         """
-        classes, known = None if classes is None else list(classes), getattr(self, "_labels", None)
-        if classes is not None and isinstance(known, ClassTargets):
-            known.require_classes(classes)
-        return self._fit_rows((X, y, sample_weight), None, None, 1, True, classes)
+        self._check_parameter_names(misplaced)
+        if classes is not None:
+            classes = list(classes)
+            if encoder := getattr(self, "_default_encoder", None):
+                encoder.check_classes(classes)
+        train = Samples(X, y, sample_weight)
+        return self._fit_samples(train, epochs=1, warm_start=True, classes=classes)
 
     def predict_proba(self, X: Features) -> np.ndarray | list[np.ndarray]:
         """Return probabilities with one column a class; for several outputs, a list of them."""
-        outputs = self._outputs(X)
+        outputs = self._model_outputs(X)
         return self.target_encoder_.inverse_transform(outputs, return_proba=True)
 
     def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -132,13 +136,14 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
         For multilabel targets it is scikit-learn's: the share of rows with every label right.
         """
         predicted = self.predict(X)
-        truth = self._columns(checked_targets(y, len(predicted)))
+        truth = self._target_columns(check_targets(y, len(predicted)))
         if len(truth) == 1:
             return float(accuracy_score(truth[0], np.ravel(predicted), sample_weight=sample_weight))
-        right = np.array([a == b for a, b in zip(truth, self._columns(predicted), strict=True)])
-        multilabel = getattr(self._labels, "multilabel_", False)
-        by_row = right.all(axis=0) if multilabel else right.mean(axis=0)
-        return float(np.average(by_row, weights=checked_weights(sample_weight, len(predicted))))
+        pairs = zip(truth, self._target_columns(predicted), strict=True)
+        is_right = np.column_stack([expected == found for expected, found in pairs])
+        is_multilabel = getattr(self._default_encoder, "multilabel_", False)
+        by_row = is_right.all(axis=1) if is_multilabel else is_right.mean(axis=1)
+        return float(np.average(by_row, weights=check_weights(sample_weight, len(predicted))))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,8 @@ from sklearn.metrics import r2_score
 
 from course_utils.estimators.base import KerasEstimator
 from course_utils.estimators.inputs import Features
-from course_utils.estimators.value_targets import ValueTargets
+from course_utils.estimators.targets import ValueTargets
+from course_utils.estimators.validation import Samples
 
 
 class KerasRegressor(RegressorMixin, KerasEstimator):
@@ -33,22 +34,19 @@ class KerasRegressor(RegressorMixin, KerasEstimator):
     True
     """
 
-    _default_targets = ValueTargets
-    _loss_for_custom_targets = "mse"
+    _default_encoder_class = ValueTargets
 
     @with_callbacks
     def partial_fit(
-        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None, **misplaced: object
     ) -> Self:
         """Train for one epoch on these rows, going on from any earlier fit."""
-        return self._fit_rows((X, y, sample_weight), None, None, 1, True)
+        self._check_parameter_names(misplaced)
+        return self._fit_samples(Samples(X, y, sample_weight), epochs=1, warm_start=True)
 
     def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R², averaged over the outputs. A frame's columns are matched by name."""
         predicted = self.predict(X)
-        truth = np.column_stack(self._columns(y))
-        return float(
-            r2_score(
-                truth, np.reshape(predicted, (len(predicted), -1)), sample_weight=sample_weight
-            )
-        )
+        predicted = np.reshape(predicted, (len(predicted), -1))
+        truth = np.column_stack(self._target_columns(y))
+        return float(r2_score(truth, predicted, sample_weight=sample_weight))

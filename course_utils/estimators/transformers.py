@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from course_utils.estimators.hooks import Data
-from course_utils.estimators.inputs import Features, model_inputs
-from course_utils.estimators.routing import suggestion
-from course_utils.training import Array, map_arrays
+from course_utils.estimators.inputs import Features, to_model_inputs
+from course_utils.estimators.parameters import suggestion
+from course_utils.training.arrays import Array, map_arrays
 
 Selection: TypeAlias = int | str | slice | Sequence[int | str]
 
@@ -112,7 +112,7 @@ class GroupRows(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         def mean_of_each_group(weights: Array) -> np.ndarray:
             return (np.add.reduceat(np.asarray(weights)[order], starts).T / lengths).T
 
-        steps = model_inputs(table.iloc[order, features])
+        steps = to_model_inputs(table.iloc[order, features])
         return data | {
             "x": tf.RaggedTensor.from_row_lengths(steps.astype(float), lengths),
             "y": map_arrays(one_for_each_group, data.get("y")),
@@ -128,7 +128,7 @@ def _as_table(x: Features) -> pd.DataFrame:
 def _select(X: Features, selection: Selection) -> Array:
     if not isinstance(selection, slice):
         selection = [_position(X, column) for column in np.array(selection, object, ndmin=1)]
-    return model_inputs(X.iloc[:, selection] if isinstance(X, pd.DataFrame) else X[:, selection])
+    return to_model_inputs(X.iloc[:, selection] if isinstance(X, pd.DataFrame) else X[:, selection])
 
 
 def _position(X: Features, column: int | str) -> int:

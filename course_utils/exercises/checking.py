@@ -1,6 +1,6 @@
 """Running an exercise's check on an answer."""
 
-import dis
+import ast
 import inspect
 import re
 import textwrap
@@ -11,8 +11,6 @@ from typing import Literal
 
 from course_utils.exercises.feedback import WrongAnswer
 from course_utils.exercises.registry import Exercise, find
-
-_BOOKKEEPING_INSTRUCTIONS = {"RESUME", "NOP", "COPY_FREE_VARS", "RETURN_VALUE"}
 
 
 @dataclass(frozen=True)
@@ -107,8 +105,15 @@ def gist(error: BaseException) -> str:
 def _is_empty(function: object) -> bool:
     """Tell whether this is a function with no body but ``...``, comments or a docstring."""
     function = inspect.unwrap(function) if callable(function) else function
-    return inspect.isfunction(function) and all(
-        step.opname in _BOOKKEEPING_INSTRUCTIONS
-        or (step.opname in ("LOAD_CONST", "RETURN_CONST") and step.argval is None)
-        for step in dis.get_instructions(function)
-    )
+    if not inspect.isfunction(function) or function.__name__ == "<lambda>":
+        return False
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    except (OSError, SyntaxError):  # without its source, it is tried as any answer is
+        return False
+    return isinstance(definition, ast.FunctionDef) and all(map(_does_nothing, definition.body))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_constant or isinstance(statement, ast.Pass)

@@ -24,7 +24,7 @@ def watches_batches(callback: keras.callbacks.Callback) -> bool:
     )
 
 
-class Progress(keras.callbacks.Callback):
+class ProgressBar(keras.callbacks.Callback):
     """One bar for a whole run. With ``verbose="auto"`` it appears only if the run is long."""
 
     async_safe = True  # or Keras would wait for each batch's logs

@@ -1,29 +1,38 @@
 """``fit``: checks a job, and gives it to the fast path or to Keras."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from course_utils.training.callbacks import Progress, watches_batches
-from course_utils.training.fast_run import FastRun
-from course_utils.training.job import Job, Part, build_for, needs_keras, whole_number
-from course_utils.training.outlines import outline_of
-from course_utils.training.outputs import heads_of
-from course_utils.training.rows import Nest
-from course_utils.training.through_keras import fit_through_keras
+from course_utils.training.arrays import ArrayData, as_arrays, flatten, is_in_memory, map_arrays
+from course_utils.training.callbacks import ProgressBar, watches_batches
+from course_utils.training.fast_loop import FastLoop, Job
+from course_utils.training.graphs import trace_function
+from course_utils.training.heads import Head, describe_heads
+from course_utils.training.keras_loop import fit_with_keras
+from course_utils.training.tracing import Tracer, build_optimizer
+from course_utils.training.validation import (
+    check_data,
+    check_integer,
+    check_model,
+    has_default_step,
+    needs_keras_loop,
+    overrides,
+)
 
 
 def fit(
     model: keras.Model,
-    x: Nest,
-    y: Nest = None,
+    x: Any,
+    y: Any = None,
     *,
     epochs: int = 1,
     batch_size: int = 32,
-    sample_weight: Nest = None,
-    validation_data: Nest = None,
+    sample_weight: Any = None,
+    validation_data: Any = None,
     shuffle: bool = True,
     callbacks: Sequence[keras.callbacks.Callback] | None = None,
     seed: int | None = None,
@@ -74,8 +83,8 @@ def fit(
     Raises
     ------
     ValueError
-        If the model is not compiled, the data is empty, its lengths differ, it holds NaN, or a
-        label is outside the range of its output. The weights are then as they were.
+        If the model is not compiled, or if arrays are empty, differ in length, hold NaN or hold
+        a label outside the range of its output. The weights are then as they were.
 
     Examples
     --------
@@ -89,57 +98,101 @@ def fit(
     >>> history.history["accuracy"][-1] > 0.9
     True
     """
-    if not isinstance(model, keras.Model):
-        raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
+    check_model(model)
     if not model.compiled:
         raise ValueError("The model is not compiled. Call model.compile(optimizer, loss) first.")
-    held_out = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
-    if not 1 <= len(held_out) <= 3:
-        raise ValueError("validation_data must be (x, y) or (x, y, sample_weight).")
+    data = {"train_step": _as_data(model, "", x, y, sample_weight)}
+    if validation_data is not None:
+        parts = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
+        if not 1 <= len(parts) <= 3:
+            raise ValueError("validation_data must be (x, y) or (x, y, sample_weight).")
+        data["test_step"] = _as_data(model, "validation ", *parts)
     if shuffle and seed is None:  # keras.utils.set_random_seed seeds this generator
         seed = int(np.random.randint(2**31 - 1))
     job = Job(
-        training=Part(model, (x, y, sample_weight)),
-        validation=None if validation_data is None else Part(model, held_out, "validation "),
+        data=data,
         epochs=range(
-            whole_number("initial_epoch", initial_epoch, lowest=0),
-            whole_number("epochs", epochs, lowest=0),
+            check_integer("initial_epoch", initial_epoch, minimum=0),
+            check_integer("epochs", epochs, minimum=0),
         ),
-        batch_size=whole_number("batch_size", batch_size, lowest=1),
+        batch_size=check_integer("batch_size", batch_size, minimum=1),
         seed=seed if shuffle else None,
-        expected_fits=whole_number("expected_fits", expected_fits, lowest=1),
+        expected_fits=check_integer("expected_fits", expected_fits, minimum=1),
     )
-    progress, listed = Progress(verbose), tf.nest.flatten(callbacks or [])
-    fast = _suits_fast_path(model, job, listed)
-    _build_and_check(model, job, fast)
-    listed += [progress] if verbose else []
+    all_callbacks = tf.nest.flatten(callbacks or [])
+    tracer = Tracer(model) if _suits_fast_loop(model, job, all_callbacks) else None
+
+    heads = _build(model, job, tracer)
+    checks = {
+        name: check_data(model, heads, arrays, _batch_spec(arrays, job))
+        for name, arrays in data.items()
+        if isinstance(arrays, ArrayData)
+    }
+
+    progress = ProgressBar(verbose)
+    if verbose:
+        all_callbacks.append(progress)
     try:
-        if fast and (run := FastRun(model, job)).can_run():
-            return run.all_epochs(listed, progress)
-        return fit_through_keras(model, job, listed)
+        if tracer and (loop := FastLoop(model, job, tracer, checks)).can_run():
+            return loop.run(all_callbacks, progress)
+        return fit_with_keras(model, job, all_callbacks)
     finally:
         progress.close()
 
 
-def _build_and_check(model: keras.Model, job: Job, fast: bool) -> None:
-    rows = next((part.rows for part in job.parts() if part.rows), None)
-    if rows is None:
-        return
-    spec = rows.spec(rows.common_size(job.batch_size))
-    if fast and (outline := outline_of(model, spec)):
-        heads = heads_of(model, outline.structured_outputs[0])
-    else:  # a model that trains on a stream must be built for the stream's batches
-        heads = build_for(model, spec) if job.training.rows or model.built else []
-    for part in job.parts():
-        part.check(model, heads, job.batch_size)
+def _as_data(model: keras.Model, prefix: str, x: Any, y: Any = None, weights: Any = None) -> Any:
+    """Return arrays as ``ArrayData``, and a stream as it is."""
+    if not is_in_memory(x):
+        if y is not None or weights is not None:
+            raise ValueError(
+                f"{prefix}x is a {type(x).__name__}, which must yield its own targets and "
+                "weights. Pass None for y and sample_weight."
+            )
+        return x
+    if y is None and flatten(getattr(model, "loss", None)) and has_default_step(model):
+        raise ValueError(f"{prefix}y is missing, and the model's loss needs targets.")
+    y, weights = as_arrays(y), as_arrays(weights)
+    if isinstance(y, tuple | dict) and isinstance(weights, np.ndarray):  # for every output
+        weights = map_arrays(lambda _: weights, y)
+    return ArrayData({f"{prefix}x": x, f"{prefix}y": y, f"{prefix}sample_weight": weights}, model)
 
 
-def _suits_fast_path(
+def _suits_fast_loop(
     model: keras.Model, job: Job, callbacks: list[keras.callbacks.Callback]
 ) -> bool:
     return (
-        all(part.rows and part.rows.dense for part in job.parts())
+        all(isinstance(data, ArrayData) for data in job.data.values())
         and not any(map(watches_batches, callbacks))
-        and not needs_keras(model, "fit", "evaluate", "make_train_function", "make_test_function")
-        and not (keras.config.max_epochs() or keras.config.max_steps_per_epoch())
+        and not needs_keras_loop(model)
+        and not overrides(model, "fit", "evaluate", "make_train_function", "make_test_function")
+        and not keras.config.max_epochs()
+        and not keras.config.max_steps_per_epoch()
     )
+
+
+def _build(model: keras.Model, job: Job, tracer: Tracer | None) -> list[Head]:
+    """Build a model and its optimizer for the job's arrays, and return the model's heads.
+
+    A model that cannot be traced so, or that trains on a stream, is built by its first step.
+    """
+    arrays = [data for data in job.data.values() if isinstance(data, ArrayData)]
+    awaits_stream = not model.built and not isinstance(job.data["train_step"], ArrayData)
+    if not arrays or awaits_stream or not has_default_step(model):
+        return []
+    spec = _batch_spec(arrays[0], job)
+    loss = getattr(model, "loss", None)
+    if tracer and (forward_pass := tracer.forward_pass(spec)):
+        return describe_heads(model, forward_pass.structured_outputs[0], loss)
+    x_spec, _, _ = keras.utils.unpack_x_y_sample_weight(spec)
+    training = model.distribute_strategy.num_replicas_in_sync == 1  # replicas update in a step only
+    with model.distribute_strategy.scope():
+        try:
+            trace = trace_function(lambda x: model(x, training=training), x_spec)
+        except Exception:  # if the model or the data is at fault, Keras will say how
+            return []
+        build_optimizer(model)
+    return describe_heads(model, trace.structured_outputs, loss)
+
+
+def _batch_spec(data: ArrayData, job: Job) -> Any:
+    return data.spec(data.uniform_batch_size(job.batch_size))

@@ -1,9 +1,10 @@
-"""Reading a traced step: whether it is the same as another, and how it may be run."""
+"""Tracing a step, and reading the trace: whether it equals another, and how it may be run."""
 
 import hashlib
 import math
+from collections.abc import Callable
 from enum import Enum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.core.framework.function_pb2 import FunctionDef
@@ -22,7 +23,8 @@ _LABELS = ("_class", "_gradient_op_type", "forward_function_name", "backward_fun
 # Past this many numbers in a step, arithmetic dwarfs overhead and oneDNN does it as fast.
 _LARGEST_XLA_STEP = 60_000_000
 # Steps after which each loop has earned back the time to compile it, for a small model.
-_STEPS_TO_REPAY_GRAPH, _STEPS_TO_REPAY_XLA = 150, 3000
+_STEPS_TO_REPAY_GRAPH = 150
+_STEPS_TO_REPAY_XLA = 3000
 # XLA saves about as much on this many numbers, by fusing, as on the overhead of one operation.
 _NUMBERS_PER_OPERATION = 5000
 # Its operations are compiled once and run at every time step, so compiling repays sooner.
@@ -35,6 +37,12 @@ class Loop(Enum):
     PYTHON = "one call a step"
     GRAPH = "a loop in a graph"
     XLA = "a loop compiled by XLA"
+
+
+def trace_function(function: Callable[[Any], Any], spec: Any, *, xla: bool = False) -> Trace:
+    """Trace a function of one batch. As in Keras, AutoGraph leaves it alone."""
+    traced = tf.function(lambda batch: function(batch), autograph=False, jit_compile=xla or None)
+    return traced.get_concrete_function(spec)
 
 
 def fingerprint(trace: Trace) -> bytes:
@@ -59,28 +67,31 @@ def _digest(original: FunctionDef, library: dict[str, FunctionDef]) -> bytes:
     positions = {part.name: str(position) for position, part in enumerate(named)}
 
     def numbered(edge: str) -> str:
-        name, colon, output = edge.lstrip("^").partition(":")
-        return "^" * edge.startswith("^") + positions[name] + colon + output
+        control = "^" if edge.startswith("^") else ""
+        name, colon, output = edge.removeprefix(control).partition(":")
+        return control + positions[name] + colon + output
 
     results = [numbered(function.ret[result.name]) for result in signature.output_arg]
     results += sorted(map(numbered, function.control_ret.values()))
     for node in function.node_def:
         edges = list(map(numbered, node.input))
-        node.input[:] = [e for e in edges if e[0] != "^"] + sorted(e for e in edges if e[0] == "^")
+        data_edges = [edge for edge in edges if not edge.startswith("^")]
+        control_edges = [edge for edge in edges if edge.startswith("^")]
+        node.input[:] = data_edges + sorted(control_edges)
         node.ClearField("experimental_debug_info")
         for name in _LABELS:
             node.attr.pop(name, None)
         for value in node.attr.values() if library else ():
-            for called in [value.func] if value.HasField("func") else value.list.func:
+            callees = [value.func] if value.HasField("func") else value.list.func
+            for called in callees:
                 called.name = _digest(library[called.name], library).hex()
     for part in (signature, *signature.output_arg, *named):
         part.name = ""
     for field in ("ret", "control_ret", "arg_attr"):
         function.ClearField(field)
     signature.ClearField("control_output")
-    return hashlib.sha256(
-        function.SerializeToString(deterministic=True) + repr(results).encode()
-    ).digest()
+    content = function.SerializeToString(deterministic=True) + repr(results).encode()
+    return hashlib.sha256(content).digest()
 
 
 class Profile:
@@ -114,7 +125,7 @@ class Profile:
         tensors = [tensor for step in trace.graph.get_operations() for tensor in step.outputs]
         self._shapes = [tensor.shape.as_list() for tensor in tensors if tensor.shape.rank]
 
-    def safe_under_xla(self, *, checked_labels: int, same_draws_as_keras: bool) -> bool:
+    def is_safe_under_xla(self, *, n_checked_heads: int, same_draws_as_keras: bool) -> bool:
         """Tell whether XLA would give this step's results and raise its errors."""
         unsafe: tuple[str, ...] = _UNSAFE_UNDER_XLA
         if same_draws_as_keras:
@@ -122,26 +133,20 @@ class Profile:
         return (
             not any(name.startswith(unsafe) for name in self._operations)
             and not self._indexes_by_data
-            and self._operations.count("SparseSoftmaxCrossEntropyWithLogits") <= checked_labels
+            and self._operations.count("SparseSoftmaxCrossEntropyWithLogits") <= n_checked_heads
         )
 
     def fastest_loop(self, steps: int, batch_size: int, *, xla_allowed: bool) -> Loop:
-        """Choose from the job alone, never from a timing or the cache: one seed, one result."""
-        if self.has_hidden_state:  # each compiled copy would have a state of its own
-            return Loop.PYTHON
+        """Return the loop that should finish this many steps first, compiling included."""
         numbers = sum(
             math.prod([shape[0] or batch_size, *filter(None, shape[1:])]) for shape in self._shapes
         )
         gain = 1 + numbers / _NUMBERS_PER_OPERATION / len(self._operations)
         if any(name.endswith("While") for name in self._operations):
             gain *= _GAIN_FROM_A_RECURRENT_LAYER
-        slow = any(name.startswith(_SLOW_UNDER_XLA) for name in self._operations)
-        if (
-            xla_allowed
-            and not slow
-            and numbers <= _LARGEST_XLA_STEP
-            and steps * gain >= _STEPS_TO_REPAY_XLA
-        ):
+        has_slow_operation = any(name.startswith(_SLOW_UNDER_XLA) for name in self._operations)
+        suits_xla = not has_slow_operation and numbers <= _LARGEST_XLA_STEP
+        if xla_allowed and suits_xla and steps * gain >= _STEPS_TO_REPAY_XLA:
             return Loop.XLA
         return Loop.GRAPH if steps >= _STEPS_TO_REPAY_GRAPH else Loop.PYTHON
 

@@ -1,22 +1,22 @@
 """``predict``: a model's own ``predict_step`` on Keras's batches, many in each call."""
 
-from contextlib import suppress
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from course_utils.training.fast_run import xla_is_allowed
+from course_utils.training.arrays import Array, ArrayData, is_in_memory
 from course_utils.training.graphs import Loop
-from course_utils.training.job import needs_keras, whole_number
-from course_utils.training.keeping import keep, kept
-from course_utils.training.rows import Array, Nest, Rows, float_type, in_memory
-from course_utils.training.steps import Step, log
+from course_utils.training.programs import logger
+from course_utils.training.steps import Step
+from course_utils.training.validation import check_integer, check_model, needs_keras_loop, overrides
 
-_MOST_FORMS = 256
+# Tracing a model costs more than running it eagerly this many times.
+_MAX_EAGER_BATCHES = 16
 
 
-def predict(model: keras.Model, x: Nest, *, batch_size: int = 32) -> Nest:
+def predict(model: keras.Model, x: Any, *, batch_size: int = 32) -> Any:
     """Return what ``model.predict`` would, without its cost for each call and each batch.
 
     Parameters
@@ -41,110 +41,79 @@ def predict(model: keras.Model, x: Nest, *, batch_size: int = 32) -> Nest:
     >>> predict(model, np.ones((1000, 4))).shape
     (1000, 3)
     """
-    if not isinstance(model, keras.Model):
-        raise TypeError(f"model must be a Keras model, not a {type(model).__name__}.")
-    batch_size = whole_number("batch_size", batch_size, lowest=1)
-    floats, steps = kept(model, "predict") or (float_type(model), dict[str, Step]())
-    rows = Rows({"x": x}, floats) if in_memory(x) else None
-    parts = None
-    if not needs_keras(model, "predict", "make_predict_function"):
-        if rows is not None:
-            step = steps.get(rows.form()) or _new_step(
-                model, steps, rows.form(), rows.spec(None), rows.spec(rows.common_size(batch_size))
-            )
-            parts = step and _on_rows(step, rows, batch_size)
-        elif isinstance(x, tf.data.Dataset) and model.built:
-            step = steps.get(repr(x.element_spec)) or _new_step(
-                model, steps, repr(x.element_spec), x.element_spec
-            )
-            parts = step and [step(batch) for batch in x]
-    if parts is None:
-        return _through_keras(model, x if rows is None else rows.parts["x"], batch_size)
-    if not parts:
+    check_model(model)
+    batch_size = check_integer("batch_size", batch_size, minimum=1)
+    data = ArrayData({"x": x}, model) if is_in_memory(x) else None
+    if needs_keras_loop(model) or overrides(model, "predict", "make_predict_function"):
+        outputs = None
+    elif data:
+        outputs = _predict_arrays(model, data, batch_size)
+    else:
+        outputs = _predict_dataset(model, x)
+    if outputs is None:
+        logger.debug("%s ran by %s", "predict_step", "Keras")
+        model.predict_function = None  # Keras would reuse a trace from before a layer changed
+        return model.predict(data.parts["x"] if data else x, batch_size=batch_size, verbose=0)
+    if not outputs:
         raise ValueError("x is empty: there are no rows.")
-    return (
-        _joined(*parts)
-        if isinstance(parts[0], tf.Tensor)
-        else tf.nest.map_structure(_joined, *parts)
-    )
+    return tf.nest.map_structure(_concatenate, *outputs)
 
 
-def _new_step(
-    model: keras.Model, steps: dict[str, Step], form: str, spec: Nest, first: Nest = None
-) -> Step | None:
-    """Trace for any number of rows, or return None if only Keras can serve."""
+def _predict_arrays(model: keras.Model, data: ArrayData, batch_size: int) -> list[Any] | None:
+    """Return the outputs in parts, or None if only Keras can serve."""
+    rows = np.arange(data.n_rows)
+    n_batches = data.n_batches(batch_size)
+    if n_batches <= _MAX_EAGER_BATCHES:
+        logger.debug("%s ran by %s", "predict_step", "eager calls")
+        starts = range(0, data.n_rows, batch_size)
+        return [model.predict_step(data.take(rows[at : at + batch_size])) for at in starts]
+    step = _trace(model, data.spec(data.uniform_batch_size(batch_size)))
+    if step is None:
+        return None
+    # The first batch shows the shapes that a loop needs, and the last may be short.
+    batches = rows[: (n_batches - 1) * batch_size].reshape(-1, batch_size)
+    first = step(data.take(batches[0]))
+    loop = Loop.PYTHON
+    if _has_steady_shapes(step, first, batch_size):
+        xla_is_safe = step.profile.is_safe_under_xla(n_checked_heads=0, same_draws_as_keras=True)
+        loop = step.choose_loop(data, len(batches), batch_size, xla_is_safe)
+    middle = [outputs for _, outputs in step.repeat(data, batches[1:], loop, collect=True)]
+    return [first, *middle, step(data.take(rows[batches.size :]))]
+
+
+def _predict_dataset(model: keras.Model, stream: Any) -> list[Any] | None:
+    if not (isinstance(stream, tf.data.Dataset) and model.built):
+        return None
+    step = _trace(model, stream.element_spec)
+    return None if step is None else [step(batch) for batch in stream]
+
+
+def _trace(model: keras.Model, spec: Any) -> Step | None:
     try:
-        if not model.built:
-            Step(model.predict_step, first, xla=False)  # a stateful layer is built for its batch
-        wider = _widened(spec, next(reversed(steps.values())).spec) if steps else spec
-        step = next((known for known in steps.values() if known.spec == wider), None)
-        with suppress(Exception):  # the model may need each length to be known
-            step = step or Step(model.predict_step, wider, xla=model.jit_compile)
-        step = step or Step(model.predict_step, spec, xla=model.jit_compile)
+        return Step(model.predict_step, spec, xla=model.jit_compile)
     except Exception:  # it may need a fixed batch size. If it is at fault, Keras will say how
         return None
-    steps = {form: step} if len(steps) >= _MOST_FORMS else steps | {form: step}
-    keep(model, "predict", (float_type(model), steps), training=False)
-    return step
 
 
-def _widened(spec: Nest, earlier: Nest) -> Nest:
-    """Leave open the lengths that have varied, as Keras does, so that they need no new traces."""
-    try:
-        return tf.nest.map_structure(
-            lambda a, b: a.most_specific_common_supertype([b]) or a, spec, earlier
-        )
-    except (TypeError, ValueError, AttributeError):  # they differ in more than lengths
-        return spec
-
-
-def _on_rows(step: Step, rows: Rows, size: int) -> list[Nest]:
-    looped = (rows.count - 1) // size
-    parts: list[Nest] = []
-    if looped:
-        batches = np.arange(looped * size).reshape(looped, size)
-        parts.append(step(rows.take(batches[0])))
-        loop = Loop.PYTHON
-        if rows.dense and _has_steady_shapes(step, parts[0], size):
-            loop = step.profile.fastest_loop(looped, size, xla_allowed=xla_is_allowed(step))
-        parts += [outputs for _, outputs in step.repeat(rows, batches[1:], loop, collect=True)]
-    return [*parts, step(rows.take(slice(looped * size, None)))]
-
-
-def _has_steady_shapes(step: Step, first: Nest, size: int) -> bool:
+def _has_steady_shapes(step: Step, first: Any, batch_size: int) -> bool:
     """Tell whether every batch has the shapes of the first, which a loop must know in advance."""
-    outputs = zip(*map(tf.nest.flatten, (step.outputs, first)), strict=True)
-    return (
-        step.profile.keeps_rows
-        and all(spec.shape[1:].is_fully_defined() for spec in tf.nest.flatten(step.spec))
-        and all(
-            isinstance(traced, tf.TensorSpec)
-            and traced.shape.rank
-            and [size, *traced.shape[1:]] == real.shape.as_list()
-            for traced, real in outputs
-        )
+    pairs = zip(tf.nest.flatten(step.output_spec), tf.nest.flatten(first), strict=True)
+    return step.profile.keeps_rows and all(
+        isinstance(spec, tf.TensorSpec)
+        and spec.shape.rank
+        and output.shape.as_list() == [batch_size, *spec.shape[1:]]
+        for spec, output in pairs
     )
 
 
-def _through_keras(model: keras.Model, x: Nest, batch_size: int) -> Nest:
-    log.debug("%s ran by %s", "predict_step", "Keras")
-    if kept(model, "keras predict") is not model.predict_function:
-        model.make_predict_function(force=True)
-    outputs = model.predict(x, batch_size=batch_size, verbose=0)
-    keep(model, "keras predict", model.predict_function, training=False)
-    return outputs
-
-
-def _joined(*parts: Array) -> Array | None:
+def _concatenate(*parts: Array) -> Array | None:
     if parts[0] is None:
         return None
     if isinstance(parts[0], tf.RaggedTensor):
         return tf.concat(parts, axis=0)
     if isinstance(parts[0], tf.SparseTensor):
         return tf.sparse.concat(0, list(parts))
-    arrays = [part if isinstance(part, np.ndarray) else part.numpy() for part in parts]
-    if len(arrays) == 1:
-        return arrays[0]
-    if len({np.shape(array)[1:] for array in arrays}) > 1:  # batches padded to their own lengths
+    arrays = [np.asarray(part) for part in parts]
+    if len({array.shape[1:] for array in arrays}) > 1:  # batches padded to their own lengths
         return tf.concat([tf.RaggedTensor.from_tensor(array) for array in arrays], axis=0)
-    return np.concatenate(arrays) if np.ndim(arrays[0]) else np.stack(arrays)
+    return np.concatenate(arrays) if arrays[0].ndim else np.stack(arrays)

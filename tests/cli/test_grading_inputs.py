@@ -295,6 +295,11 @@ def test_a_notebook_saved_by_a_windows_editor_reads_the_same(original, encoding,
     assert read_one(tmp_path).cells == read_one(LESSON).cells
 
 
+def test_markdown_in_a_code_page_is_not_guessed_at(tmp_path):
+    (tmp_path / "a.md").write_text("# 01\n\nCafé", "cp1252")
+    assert read_one(tmp_path).reason == "Line 3 is not UTF-8. Save the file as UTF-8."
+
+
 def test_the_solutions_printed_in_exported_markdown_are_not_answers(tmp_path):
     lines = [line for line in MARKDOWN.splitlines() if not line.startswith("<!--")]
     (tmp_path / "a.md").write_text("\n".join(lines), "utf-8")

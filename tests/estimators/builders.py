@@ -1,8 +1,8 @@
-"""Models for the estimators' tests. They live in a module so that pickles can find them."""
+"""Models and their parts for the estimators' tests, in a module so that pickles can find them."""
 
 import keras
 import tensorflow as tf
-from keras import layers
+from keras import layers, ops
 
 
 def network(meta, units=16, outputs=None, activation=None, dropout=0.0, dtype=None):
@@ -48,3 +48,30 @@ def compiled(meta):
     model = network(meta, activation="softmax")
     model.compile("sgd", "sparse_categorical_crossentropy")
     return model
+
+
+class Pinball(keras.losses.Loss):
+    def __init__(self, q=0.5, **options):
+        super().__init__(**options)
+        self.q = q
+
+    def call(self, y, guess):
+        return ops.maximum(self.q * (y - guess), (self.q - 1) * (y - guess))
+
+
+class Within(keras.metrics.Mean):
+    def __init__(self, tolerance=0.0, name="within", **options):
+        super().__init__(name=name, **options)
+        self.tolerance = tolerance
+
+    def update_state(self, y, guess, sample_weight=None):
+        return super().update_state(ops.cast(abs(y - guess) < self.tolerance, "float32"))
+
+
+class Lazy(keras.optimizers.SGD):
+    def __init__(self, share=1.0, **options):
+        super().__init__(**options)
+        self.share = share
+
+    def update_step(self, gradient, variable, learning_rate):
+        super().update_step(gradient * self.share, variable, learning_rate)

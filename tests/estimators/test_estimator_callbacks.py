@@ -6,14 +6,13 @@ import keras
 import numpy as np
 import pytest
 import sklearn
+from builders import network
 from sklearn.base import clone
 from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from test_estimators import SPECIES, X, classifier
-
-from course_utils.estimators import storage
 
 
 class Recorder(FitCallback):
@@ -39,14 +38,18 @@ class Snapshots(Recorder):
         self.events.append((fitted_estimator, X))
 
 
-def test_each_epoch_is_a_subtask_and_true_stops_training(monkeypatch):
-    monkeypatch.setattr(storage, "restored", lambda *_: pytest.fail("nobody asked for a snapshot"))
-    recorder, epochs = Recorder(stop_after=1), []
+def test_each_epoch_is_a_subtask_and_true_stops_training():
+    def build(meta):
+        builds.append(meta)
+        return network(meta)
+
+    recorder, epochs, builds = Recorder(stop_after=1), [], []
     counter = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: epochs.append(epoch))
-    fitted = classifier(keras_callbacks=[counter]).set_callbacks(recorder).fit(X, SPECIES)
+    fitted = classifier(build, keras_callbacks=[counter]).set_callbacks(recorder).fit(X, SPECIES)
     two_epochs = ["begin epoch", "end epoch"] * 2
     assert recorder.events == ["setup", "begin fit", *two_epochs, "end fit", "teardown"]
     assert epochs == [0, 1] and len(fitted.history_["loss"]) == 2
+    assert len(builds) == 1, "nobody asked for a snapshot"
 
 
 def test_a_snapshot_predicts_as_if_training_had_stopped_there():

@@ -21,5 +21,7 @@ BATCHES_DIFFER = {
     expected_failed_checks=lambda estimator: BATCHES_DIFFER,
 )
 @pytest.mark.slow
+# One check casts NaN to integers itself.
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast:RuntimeWarning:sklearn")
 def test_scikit_learn_check(estimator, check):
     check(estimator.set_params(model=network, random_state=0))

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import builders
+import cloudpickle
 import keras
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from keras import layers
 from test_estimators import SPECIES, X, classifier
 
 STORED = Path(__file__).parents[1] / "stored"
+# The stored samples hold scikit-learn's own transformers, from one of the supported versions.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
 def run_python(script, *arguments):
@@ -59,16 +62,17 @@ search = GridSearchCV(model, {"epochs": [1]}, cv=2).fit(X_train, X_train[:, 0])
 
 
 @pytest.mark.slow
-def test_pickles_load_in_a_new_process_even_from_a_notebook_and_hold_no_rows(tmp_path):
+def test_pickles_load_in_a_new_process_and_cloudpickle_carries_a_notebook_s_code(tmp_path):
     sequences = [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X.to_numpy())]
     cases = [(classifier(Unregistered, epochs=1), X), (classifier(pooled, epochs=1), sequences)]
     stored = [(m.fit(x, SPECIES), x, m.predict_proba(x)) for m, x in cases]
     notebook = {"__name__": "__main__"}
     exec(NOTEBOOK, notebook)
     search, rows = notebook["search"], notebook["X_train"]
-    assert all(rows[3].astype(kind).tobytes() not in pickle.dumps(search) for kind in "df")
+    with pytest.raises(pickle.PicklingError):  # by name, and there is no such name
+        pickle.dumps(search)
     (tmp_path / "models.pkl").write_bytes(
-        pickle.dumps([*stored, (search, rows, search.predict(rows))])
+        cloudpickle.dumps([*stored, (search, rows, search.predict(rows))])
     )
     script = (
         "import pickle, sys, numpy\n"
@@ -80,7 +84,7 @@ def test_pickles_load_in_a_new_process_even_from_a_notebook_and_hold_no_rows(tmp
     run_python(script, tmp_path / "models.pkl")
 
 
-def test_a_builder_that_reads_the_training_rows_is_stored_by_name(monkeypatch):
+def test_pickle_stores_a_builder_by_name(monkeypatch):
     notebook = {"__name__": "__main__", "keras": keras, "rows": X.to_numpy()}
     exec(
         "def adapted():\n"
@@ -96,7 +100,7 @@ def test_a_builder_that_reads_the_training_rows_is_stored_by_name(monkeypatch):
     np.testing.assert_allclose(pickle.loads(stored).predict_proba(X), fitted.predict_proba(X))
 
 
-def test_format_2_names_only_the_public_class():
+def test_a_pickle_names_only_the_public_class():
     stored = pickle.dumps(classifier(metrics=["accuracy"]).fit(X, SPECIES))
     words = {word for _, word, _ in pickletools.genops(stored) if isinstance(word, str)}
     assert {word for word in words if word.startswith(("course_utils", "keras."))} == {
@@ -110,7 +114,7 @@ def test_the_first_sample_of_format_1_still_opens():
     assert len(model.set_params(warm_start=True).fit(X.to_numpy(), SPECIES).history_["loss"]) == 16
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 @pytest.mark.slow
 def test_stored_estimators_of_each_kind_predict_and_train_on(number):
     samples = pickle.loads((STORED / f"estimators_format_{number}.pkl").read_bytes())
@@ -124,6 +128,21 @@ def test_stored_estimators_of_each_kind_predict_and_train_on(number):
         steps = 0 if expected is None else int(model.model_.optimizer.iterations)
         model = pickle.loads(pickle.dumps(model)).set_params(warm_start=True).fit(x, y)
         assert int(model.model_.optimizer.iterations) == steps + 2 and (steps or expected is None)
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+def test_format_2_with_a_notebook_s_code_inside_opens_and_resumes(python):
+    samples = pickle.loads((STORED / f"notebook_format_2_python_{python}.pkl").read_bytes())
+    for name, (stored, x, y, expected, after_an_epoch) in samples.items():
+        if not sys.version.startswith(python):
+            with pytest.raises(ValueError, match=f"runs only on Python {python}"):
+                pickle.loads(stored)
+            continue
+        model = pickle.loads(cloudpickle.dumps(pickle.loads(stored)))
+        predict = getattr(model, "predict_proba", model.predict)
+        np.testing.assert_allclose(predict(x), expected, atol=2e-3, err_msg=name)
+        model.partial_fit(x, y)
+        np.testing.assert_allclose(predict(x), after_an_epoch, atol=2e-3, err_msg=name)
 
 
 SETTINGS = {"scale": 1 / 255, "words": ["good", "bad"]}
@@ -179,11 +198,69 @@ def test_loading_leaves_a_shared_frozen_layer_alone():
     assert np.array_equal(BASE.get_weights()[0], newer[0])
 
 
-def test_what_the_user_did_to_the_model_survives():
-    fitted = classifier(warm_start=True, epochs=1).fit(X, SPECIES)
-    fitted.model_.layers[1].trainable = False
-    fitted.model_.compile(keras.optimizers.SGD(0.5), fitted.model_.loss, metrics=["accuracy"])
-    loaded = pickle.loads(pickle.dumps(fitted))
-    for model in (fitted, loaded):
-        model.fit(X, SPECIES)
-    assert loaded.history_ == fitted.history_ and "accuracy" in loaded.history_
+class Block(layers.Layer):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.dense, self.norm = layers.Dense(5), layers.BatchNormalization(momentum=0.5)
+        self.dropout = layers.Dropout(0.1)
+
+    def call(self, x, training=None):
+        return self.dropout(self.norm(self.dense(x), training=training), training=training)
+
+
+def with_a_block():
+    return keras.Sequential([keras.Input((4,)), Block(), layers.Dense(3)])
+
+
+def compile_by_hand(model):
+    optimizer = keras.optimizers.AdamW(0.05, weight_decay=1.0)
+    optimizer.exclude_from_weight_decay(var_names=["kernel"])
+    model.compile(optimizer, model.loss, metrics=["accuracy"])
+
+
+KEPT = {
+    "a frozen layer": lambda model: setattr(model.layers[1], "trainable", False),
+    "a layer frozen in a block": lambda model: setattr(model.layers[0].norm, "trainable", False),
+    "a frozen variable": lambda model: setattr(model.layers[1].bias, "trainable", False),
+    "a layer's setting": lambda model: setattr(model.layers[0].dropout, "rate", 0.6),
+    "an optimizer's setting": lambda model: setattr(model.optimizer, "beta_1", 0.1),
+    "a compile by hand": compile_by_hand,
+}
+NOT_KEPT = {
+    "regularizer": lambda m: setattr(m.layers[1].kernel, "regularizer", keras.regularizers.L2()),
+    "constraint": lambda m: setattr(m.layers[1].kernel, "constraint", keras.constraints.NonNeg()),
+    "the loss": lambda m: setattr(m.loss, "reduction", "sum"),
+}
+
+
+@pytest.mark.parametrize("change", KEPT)
+@pytest.mark.parametrize("trained_since", [False, True])
+@pytest.mark.slow
+def test_a_loaded_estimator_resumes_as_the_live_one(change, trained_since):
+    live = classifier(with_a_block, epochs=1).fit(X, SPECIES)
+    KEPT[change](live.model_)
+    if trained_since:
+        live.partial_fit(X, SPECIES)
+    loaded = pickle.loads(pickle.dumps(live))
+    assert loaded.partial_fit(X, SPECIES).history_ == live.partial_fit(X, SPECIES).history_
+    np.testing.assert_allclose(loaded.predict_proba(X), live.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("change", NOT_KEPT)
+def test_saving_names_what_it_cannot_keep(change):
+    fitted = classifier(with_a_block, epochs=1).fit(X, SPECIES)
+    NOT_KEPT[change](fitted.model_)
+    with pytest.raises(ValueError, match=f"cannot keep .*{change}"):
+        pickle.dumps(fitted)
+
+
+@pytest.mark.slow
+def test_an_estimator_fitted_in_mixed_precision_loads_under_the_default_policy():
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        live = classifier(epochs=1).fit(X, SPECIES)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    loaded = pickle.loads(pickle.dumps(live))
+    assert loaded.model_.compute_dtype == "float16" and layers.Dense(1).compute_dtype == "float32"
+    assert loaded.partial_fit(X, SPECIES).history_ == live.partial_fit(X, SPECIES).history_

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from builders import Unregistered, compiled, network
+from builders import Lazy, Pinball, Unregistered, Within, compiled, network
 from keras import layers, ops
 from sklearn.base import clone
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
@@ -83,7 +83,71 @@ def test_metrics_get_probabilities_unless_they_are_set_for_logits(tmp_path):
     found = [log[f"val_{name}"][0] for name in ("auc", "raw", "recall", "own", "acc")]
     assert found == pytest.approx([auc, auc, recall, recall, model.score(X, male)], abs=0.005)
     model.model_.save(tmp_path / "model.keras")
-    assert keras.models.load_model(tmp_path / "model.keras").count_params() == 97
+    loaded = keras.models.load_model(tmp_path / "model.keras")
+    scores = loaded.evaluate(X, male.astype(int), verbose=0, return_dict=True)
+    assert scores == pytest.approx({name: log[f"val_{name}"][0] for name in scores})
+
+
+def test_a_metric_that_keras_cannot_set_for_logits_is_right_and_does_not_load(tmp_path):
+    model = classifier(model__outputs=1, metrics=[keras.metrics.Recall(0.3, name="low")], epochs=1)
+    male = SEX == "male"
+    found = model.fit(X, male, X_val=X, y_val=male).history_["val_low"][0]
+    assert found == pytest.approx(recall_score(male, model.predict_proba(X)[:, 1] > 0.3))
+    model.model_.save(path := tmp_path / "model.keras")
+    with pytest.raises(TypeError, match="MetricOnProbabilities"):
+        keras.models.load_model(path)
+    assert keras.models.load_model(path, compile=False).count_params() == 97
+
+
+def average_of_sigmoids(**last):
+    mean = layers.Dense(1, use_bias=False, **last)
+    return keras.Sequential([keras.Input((4,)), layers.Dense(4, "sigmoid"), mean])
+
+
+@pytest.mark.parametrize("loss", [None, "binary_crossentropy"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"trainable": False, "kernel_initializer": keras.initializers.Constant(0.25)},
+        {"kernel_constraint": lambda weights: abs(weights) / ops.sum(abs(weights))},
+    ],
+)
+def test_frozen_or_constrained_weights_keep_an_output_a_probability(last, loss):
+    fitted = classifier(lambda: average_of_sigmoids(**last), loss=loss).fit(X, SEX)
+    np.testing.assert_allclose(fitted.predict_proba(X)[:, 1:], fitted.model_(X), atol=1e-5)
+    assert fitted.score(X, SEX) > 0.8
+
+
+def test_an_output_that_is_neither_logits_nor_probabilities_is_asked_about():
+    with pytest.raises(ValueError, match="Give it a loss"):
+        classifier(lambda: average_of_sigmoids(kernel_constraint="non_neg")).fit(X, SEX)
+
+
+def test_trials_do_not_refuse_a_model_that_checks_its_numerics():
+    def build():
+        check = layers.Lambda(lambda x: tf.debugging.check_numerics(x, ""), output_shape=(8,))
+        hidden = [layers.Dense(8, "exponential"), check]
+        return keras.Sequential([keras.Input((4,)), *hidden, layers.Dense(1, "sigmoid")])
+
+    assert classifier(build).fit(X, SEX).score(X, SEX) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("y", "units", "plain"),
+    [
+        (SPECIES, 3, keras.losses.sparse_categorical_crossentropy),
+        (SPECIES, 3, keras.losses.categorical_crossentropy),
+        (SEX, 1, keras.losses.binary_crossentropy),
+    ],
+)
+def test_trials_do_not_refuse_a_loss_whose_weight_starts_at_zero(y, units, plain):
+    def loss(labels, logits):
+        return weight * plain(labels, logits, from_logits=True)
+
+    weight = keras.Variable(0.0, trainable=False)
+    warm_up = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: weight.assign(1.0))
+    model = classifier(loss=loss, model__outputs=units, keras_callbacks=[warm_up])
+    assert model.fit(X, y).score(X, y) > 0.85
 
 
 def test_a_real_output_s_shape_counts_over_keras_s_static_one():
@@ -101,36 +165,20 @@ def test_targets_of_any_rank_are_scored():
     assert fitted.predict(X).shape == y.shape and fitted.score(X, y) > 0.9
 
 
-class Pinball(keras.losses.Loss):
-    def __init__(self, q=0.5, **options):
-        super().__init__(**options)
-        self.q = q
-
-    def call(self, y, guess):
-        return ops.maximum(self.q * (y - guess), (self.q - 1) * (y - guess))
-
-
 @keras.saving.register_keras_serializable()
 class RegisteredPinball(Pinball):
     pass
 
 
-class Within(keras.metrics.Mean):
-    def __init__(self, tolerance=0.0, name="within", **options):
-        super().__init__(name=name, **options)
-        self.tolerance = tolerance
-
-    def update_state(self, y, guess, sample_weight=None):
-        return super().update_state(ops.cast(abs(y - guess) < self.tolerance, "float32"))
+class OwnRecall(keras.metrics.Recall):
+    pass
 
 
-class Lazy(keras.optimizers.SGD):
-    def __init__(self, share=1.0, **options):
-        super().__init__(**options)
-        self.share = share
-
-    def update_step(self, gradient, variable, learning_rate):
-        super().update_step(gradient * self.share, variable, learning_rate)
+@pytest.mark.parametrize("route", [clone, copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_bare_subclass_of_a_metric_keeps_its_list_of_thresholds(route):
+    model = classifier(model__outputs=1, model__activation="sigmoid", epochs=1)
+    model.set_params(metrics=[OwnRecall(thresholds=[0.0, 1.0], name="own")]).fit(X, SEX)
+    assert route(model).partial_fit(X, SEX).history_["own"][-1].tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("kind", [Pinball, RegisteredPinball])
@@ -146,19 +194,21 @@ def test_a_loss_a_metric_and_an_optimizer_keep_their_arguments(kind, route):
     assert loaded.history_["within"] == [1, 1, 1] and not parts["optimizer"].built
 
 
-def test_a_search_over_losses_tries_each_as_it_was_given():
-    candidates = [pickle.loads(pickle.dumps(RegisteredPinball(q))) for q in (0.05, 0.95)]
-
+def test_a_search_over_a_loss_s_argument_tries_each_value():
     def share_below(model, X, y):
         return np.mean(y < model.predict(X))
 
-    search = GridSearchCV(
-        KerasRegressor(network, **QUICK), {"loss": candidates}, cv=2, scoring=share_below
-    )
-    low, high = search.fit(X.iloc[:, :1], MASS.sample(frac=1, random_state=0)).cv_results_[
-        "mean_test_score"
-    ]
+    model = KerasRegressor(network, loss=Pinball, **QUICK)
+    search = GridSearchCV(model, {"loss__q": [0.05, 0.95]}, cv=2, scoring=share_below)
+    search.fit(X.iloc[:, :1], MASS.sample(frac=1, random_state=0))
+    low, high = search.cv_results_["mean_test_score"]
     assert low < 0.2 and high > 0.8
+
+
+def test_a_grid_of_objects_that_their_configs_would_not_restore_is_refused():
+    grid = {"loss": [RegisteredPinball(0.05), RegisteredPinball(0.95)]}
+    with pytest.raises(ValueError, match=r"omits 'q'.*loss=RegisteredPinball and search loss__q"):
+        GridSearchCV(KerasRegressor(network), grid).fit(X, MASS)
 
 
 def test_an_optimizer_keeps_what_was_set_on_it():

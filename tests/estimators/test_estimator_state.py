@@ -1,21 +1,21 @@
 """Nothing carries over between fits, and everything survives a pickle."""
 
+import io
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import cloudpickle
 import keras
 import numpy as np
 import pytest
 from builders import network
 from keras import layers
-from loops import programs
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from test_estimators import QUICK, SPECIES, X, classifier
 
 from course_utils.estimators import KerasClassifier, KerasRegressor, SplitColumns
-from course_utils.training import cache
 
 
 def weights_after(model):
@@ -37,25 +37,15 @@ def test_one_seed_one_model_under_threads_and_the_caller_s_generators_are_untouc
     assert not np.array_equal(weights_after(model), weights_after(model))
 
 
-def test_another_thread_s_draws_do_not_change_the_model():
-    def interrupted(meta):
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(lambda: (random.random(), random.randint(0, 9))).result()
-        return network(meta)
-
-    assert np.array_equal(weights_after(classifier(interrupted)), weights_after(classifier()))
-
-
-def test_a_search_compiles_once_and_reuse_is_invisible():
-    cache._entries.clear()
+def test_a_search_compiles_once_and_reuse_is_invisible(new_programs):
     first = classifier(model__dropout=0.3)
     weights, chances = weights_after(first), first.predict_proba(X)
-    graphs = programs()
+    new_programs()
     grid = {"optimizer__learning_rate": [0.001, 0.1], "random_state": [1, 2]}
     GridSearchCV(first, grid, cv=2).fit(X, SPECIES)
     assert np.array_equal(weights_after(clone(first)), weights)
     assert all(np.array_equal(first.predict_proba(X), chances) for _ in range(4))
-    assert programs() == graphs
+    assert new_programs() == 0
 
 
 def relu(x):
@@ -106,17 +96,10 @@ def test_a_difference_that_weights_do_not_show_is_never_lost(change):
     model = classifier(variant, epochs=2, shuffle=False)
     plain = weights_after(model)
     shared = weights_after(model.set_params(model__change=change))
-    cache._entries.clear()
-    np.testing.assert_allclose(shared, weights_after(model), atol=1e-3)
+    watcher = keras.callbacks.TerminateOnNaN()  # which leaves the training to Keras
+    by_keras = weights_after(model.set_params(keras_callbacks=[watcher]))
+    np.testing.assert_allclose(shared, by_keras, atol=1e-3)
     assert not np.allclose(shared, plain, atol=1e-3)
-
-
-def test_the_cache_is_bounded(monkeypatch):
-    cache._entries.clear()
-    monkeypatch.setattr(cache, "_MOST_ENTRIES", 2)
-    for units in [2, 3, 4]:
-        classifier(model__units=units, epochs=1).fit(X, SPECIES)
-    assert len(cache._entries) == 2
 
 
 def test_every_fit_has_the_same_names_so_that_tensorflow_s_cache_does_not_grow():
@@ -150,6 +133,7 @@ def test_callbacks_and_optimizers_are_copied_for_each_fit():
     assert not optimizer.built and stop.stopped_epoch == 0
 
 
+@pytest.mark.filterwarnings("ignore:The structure of `inputs`")
 def test_models_that_differ_only_in_which_input_they_read_share_nothing():
     def one_input(which):
         inputs = keras.Input((2,), name=which)
@@ -177,31 +161,56 @@ def test_a_stateful_model_fits_predicts_and_pickles():
 
     x, y = X.to_numpy()[:30, :, None], X.to_numpy()[:30, 0]
     fitted = KerasRegressor(stateful, epochs=1, batch_size=10, shuffle=False).fit(x, y)
-    twin = pickle.loads(pickle.dumps(fitted))
+    twin = pickle.loads(cloudpickle.dumps(fitted))
     expected = twin.model_.predict(x, batch_size=10, verbose=0)[:, 0]
     np.testing.assert_allclose(fitted.predict(x), expected, atol=1e-5)
 
 
 class Reporter(keras.callbacks.Callback):
-    def __init__(self, trial):
+    def __init__(self, file, stopper):
         super().__init__()
-        self.outside, self.losses = trial, []
+        self.file, self.stopper = file, stopper
+        self.losses, self.mean = [], keras.metrics.Mean()
 
     def on_epoch_end(self, epoch, logs):
-        self.outside.append(epoch)
-        self.losses.append(float(self.model.get_metrics_result()["loss"]))
+        print(epoch, end="", file=self.file)
+        self.losses.append(logs["loss"])
+        self.mean.update_state(logs["loss"])
 
 
-def test_a_callback_reports_to_the_outside_and_keeps_its_own_state_to_one_fit():
-    trial = []
-    model = classifier(epochs=2, keras_callbacks=[Reporter(trial)])
+def test_callbacks_are_copied_by_type_and_as_one_list():
+    stopper = keras.callbacks.EarlyStopping("loss", patience=9)
+    reporter = Reporter(io.StringIO(), stopper)
+    looked_at = reporter.losses
+    model = classifier(epochs=2, keras_callbacks=[stopper, reporter])
     used = clone(model).fit(X, SPECIES).fit(X, SPECIES)
-    assert trial == [0, 1, 0, 1] and model.keras_callbacks[0].losses == []
-    assert used.keras_callbacks_[0].losses == pytest.approx(used.history_["loss"])
-    assert (
-        pickle.loads(pickle.dumps(used)).keras_callbacks_[0].losses
-        == used.keras_callbacks_[0].losses
-    )
+    assert reporter.file.getvalue() == "0101" and looked_at == [] and reporter.mean.count == 0
+    for fitted in (used, pickle.loads(pickle.dumps(used))):
+        ran, report = fitted.keras_callbacks_
+        assert report.stopper is ran and ran.best == min(report.losses)
+        assert report.losses == used.history_["loss"]
+    assert used.keras_callbacks_[1].mean.count == 2
+
+
+def test_a_clone_s_callback_and_loss_still_share_their_variable():
+    class Weighted(keras.losses.MeanSquaredError):
+        def call(self, y, guess):
+            return self.weight * super().call(y, guess)
+
+    class WarmUp(keras.callbacks.Callback):
+        def on_epoch_begin(self, epoch, logs=None):
+            self.weight.assign(epoch)
+
+    loss, warm_up = Weighted(), WarmUp()
+    loss.weight = warm_up.weight = keras.Variable(0.0, trainable=False)
+    model = KerasRegressor(network, loss=loss, keras_callbacks=[warm_up], epochs=2)
+    first, second = clone(model).fit(X, X.iloc[:, 0]).history_["loss"]
+    assert first == 0 < second
+
+
+def test_keras_s_classes_are_as_keras_made_them():
+    for cls in (keras.Loss, keras.Metric, keras.Optimizer):
+        assert not hasattr(cls, "__deepcopy__") and cls.__reduce_ex__ is object.__reduce_ex__
 
 
 class Perceptron(KerasClassifier):
@@ -210,7 +219,7 @@ class Perceptron(KerasClassifier):
         self.units = units
 
     def _build(self, meta):
-        return network(meta | {"input_shape_": self.X_shape_[1:]}, self.units)
+        return network(meta, self.units)
 
 
 def test_a_subclass_with_its_own_constructor_is_cloned_searched_and_pickled():

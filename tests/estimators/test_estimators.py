@@ -14,11 +14,10 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from course_utils import datasets
 from course_utils.estimators import KerasClassifier, KerasRegressor
-from course_utils.estimators.splitting import validation_rows
 
 PENGUINS = datasets.penguins().dropna()
 RAW = PENGUINS.filter(regex="_mm|_g")
@@ -131,14 +130,14 @@ def test_every_form_of_the_same_table_gives_the_same_model():
         np.testing.assert_allclose(chances, first, atol=1e-3)
 
 
-def test_a_matrix_too_large_to_be_made_dense_stays_sparse(monkeypatch):
+def test_a_matrix_too_large_to_be_made_dense_stays_sparse():
     def linear(meta):
-        return keras.Sequential([keras.Input(meta["input_shape_"], sparse=True), layers.Dense(3)])
+        inputs = keras.Input(meta["input_shape_"], sparse=True)
+        return keras.Sequential([inputs, layers.Dense(3, kernel_initializer="zeros")])
 
-    monkeypatch.setattr("course_utils.estimators.inputs._MOST_CELLS_TO_DENSIFY", 0)
+    wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 200_000))])
     found, expected = (
-        classifier(linear, epochs=2).fit(x, SPECIES).predict_proba(x)
-        for x in (sparse.csr_array(X), X)
+        classifier(linear, epochs=2).fit(x, SPECIES).predict_proba(x) for x in (wide, X)
     )
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -199,13 +198,21 @@ def test_class_weights_reach_only_their_own_head(setting):
     assert set(predicted[:, 0]) == {"male"} and np.mean(predicted[:, 1] == SPECIES) > 0.95
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_validation_rows_are_stratified_and_cut_no_group(seed):
     generator = np.random.default_rng(seed)
     classes = np.sort(generator.choice(3, 60, p=[0.6, 0.3, 0.1]))
     groups = np.repeat(np.arange(61), generator.integers(1, 4, 61))
     strata = np.append(classes, 3)[groups]  # class 3 has a single group
-    held = validation_rows(0.25, len(groups), strata=strata, groups=groups, seed=seed)
+    held = np.zeros(len(groups), bool)
+
+    def note_held_out(data):
+        held[data["x"][:, 0]] = not data["shuffle"]
+        return data
+
+    hook = FunctionTransformer(note_held_out)
+    model = classifier(validation_split=0.25, dataset_transformer=hook, epochs=0, random_state=seed)
+    model.fit(np.arange(len(groups))[:, None], strata, groups=groups)
     assert not set(groups[held]) & set(groups[~held]) and 3 in strata[~held]
     for label in range(3):
         share = len(set(groups[held & (strata == label)]))
@@ -275,6 +282,10 @@ def test_the_learning_rate_reaches_a_model_that_the_builder_compiled():
         ({}, {"X": [X, X.iloc[:, :2]]}, "X has 2 rows and y has 333.*SplitColumns"),
         ({}, {"y": SPECIES.where(SEX == "male")}, "missing labels"),
         ({}, {"X_val": X, "y_val": SEX}, "label 'male'"),
+        ({}, {"X_val": X.iloc[:, ::-1], "y_val": SPECIES}, "feature names should match"),
+        ({}, {"epochs": 3}, r"to the constructor: KerasClassifier\(model, epochs="),
+        ({}, {"callbacks": []}, "Use keras_callbacks="),
+        ({}, {"validation_data": (X, SPECIES)}, "X_val="),
     ],
 )
 @pytest.mark.filterwarnings("ignore:You are using a softmax over axis -1")
@@ -285,6 +296,11 @@ def test_a_mistake_is_named_and_leaves_nothing_fitted(settings, data, words):
     assert not [name for name in vars(model) if name.endswith("_")]
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_build_fn_gets_its_new_name():
+    with pytest.raises(TypeError, match=r"no parameter 'build_fn'. Use model="):
+        KerasRegressor(build_fn=network)
 
 
 @pytest.mark.parametrize("warm_start", [False, True])

@@ -1,13 +1,10 @@
 """The loops that `fit` and `predict` can choose, as their log names them."""
 
-from course_utils.training import cache
-from course_utils.training.graphs import Loop
-from course_utils.training.programs import Program
-
-PYTHON, GRAPH, XLA = (loop.value for loop in Loop)
+PYTHON = "one call a step"
+GRAPH = "a loop in a graph"
+XLA = "a loop compiled by XLA"
 KERAS = "Keras"
+EAGER = "eager calls"
 
-
-def programs():
-    """The distinct traced steps that the cache holds."""
-    return {entry for entry, _ in cache._entries.values() if isinstance(entry, Program)}
+#: As `expected_fits`, this makes any job long enough for the fastest loop that is safe.
+MANY_FITS = 10**6

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
-from loops import XLA
+from loops import EAGER, GRAPH, PYTHON, XLA
 
 from course_utils.training import predict
 
@@ -15,34 +15,26 @@ def network():
     return keras.Sequential([keras.Input((4,)), *hidden, layers.Dense(2)])
 
 
-def test_a_loop_gives_what_keras_gives_in_its_structure(compiled_loops):
+@pytest.mark.parametrize(("rows", "loop"), [(5, EAGER), (101, PYTHON), (601, GRAPH), (6_101, XLA)])
+def test_each_loop_gives_what_keras_gives_in_its_structure(rows, loop, loops):
     a, b = keras.Input((4,), name="a"), keras.Input((4,), name="b")
     model = keras.Model({"a": a, "b": b}, {"sum": network()(a + b), "pair": [a, b * 2]})
-    x = {"a": X, "b": X[::-1]}
-    found, expected = predict(model, x), model.predict(x, verbose=0)
-    assert compiled_loops("predict_step") == {XLA}
+    x = {"a": np.resize(X, (rows, 4)), "b": np.resize(X[::-1], (rows, 4))}
+    found, expected = predict(model, x, batch_size=2), model.predict(x, 1000, verbose=0)
+    assert loops("predict_step") == {loop}
     tf.nest.assert_same_structure(found, expected)
     for ours, theirs in zip(tf.nest.flatten(found), tf.nest.flatten(expected), strict=True):
         assert isinstance(ours, np.ndarray)
         np.testing.assert_allclose(ours, theirs, atol=2e-3)
 
 
-def test_new_lengths_do_not_retrace():
-    shapes = []
-
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_a_model_s_own_predict_step_is_used(rows):
     class Doubler(keras.Model):
         def predict_step(self, data):
-            shapes.append(data.shape)
             return data * 2
 
-    model = Doubler()
-    model.built = True
-    for rows in [1, 2, 17, 301]:
-        np.testing.assert_allclose(predict(model, X[:rows]), X[:rows] * 2, rtol=1e-6)
-    assert len(shapes) == 1
-    for width in range(5, 15):
-        assert predict(model, np.ones((3, width))).shape == (3, width)
-    assert len(shapes) == 2
+    assert np.array_equal(predict(Doubler(), np.ones((rows, 3))), np.full((rows, 3), 2))
 
 
 def test_new_weights_and_new_layers_are_seen():

@@ -1,12 +1,12 @@
-"""Drawn models get Keras's numbers from every loop, whatever the cache holds."""
+"""Drawn models get Keras's numbers from every loop, also after models that nearly equal them."""
 
 import keras
 import numpy as np
 import pytest
 from keras import layers, ops
-from loops import GRAPH, KERAS, PYTHON, XLA, programs
+from loops import GRAPH, KERAS, MANY_FITS, PYTHON, XLA
 
-from course_utils.training import cache, fit, graphs, predict
+from course_utils.training import fit, predict
 
 
 class Gated(layers.Layer):
@@ -48,7 +48,7 @@ def drawn_model(seed, twist=None):
     limit = keras.constraints.MaxNorm(0.3 if twist == "constraint" else 0.9)
     hidden = layers.Dense(5, "tanh", kernel_constraint=limit, activity_regularizer="l1")(hidden)
     slope = 3.0 if twist == "gradient" else 0.5
-    if seed < 2 or twist == "gradient":  # the others' steps can be found from their outlines
+    if seed < 2 or twist == "gradient":  # the others' steps can be found from their forward pass
         hidden = layers.Lambda(lambda x: steep_gradient(x, slope), output_shape=(5,))(hidden)
     for make in (Centred, layers.BatchNormalization, lambda: layers.Dropout(0.3)):
         hidden = make()(hidden) if draw.random() < (0.7 if make is Centred else 0.35) else hidden
@@ -96,38 +96,34 @@ def everything_about(model, history, predictions):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
-def test_every_loop_gives_keras_s_numbers_with_a_cold_cache_or_a_warm_one(seed, loops, monkeypatch):
+def test_every_loop_gives_keras_s_numbers_whatever_ran_before(seed, loops, new_programs):
     x, y, options = drawn_job(seed)
     model = drawn_model(seed)
     history = model.fit(x, y, callbacks=callbacks_for(seed, None), **options).history
-    names, *expected = everything_about(model, history, model.predict(x, 8, verbose=0))
+    names, *expected = everything_about(model, history, model.predict(x, 2, verbose=0))
     # Without shuffling, dropout must draw Keras's masks, and XLA's differ.
     draws = any(isinstance(layer, layers.Dropout) for layer in model.layers)
     fastest = XLA if model.jit_compile or not draws else GRAPH
 
-    def require_keras_s_numbers(path):
-        for loop, limit in [("XLA", path == XLA), ("GRAPH", path != PYTHON)]:
-            monkeypatch.setattr(graphs, f"_STEPS_TO_REPAY_{loop}", 0 if limit else 1e9)
+    def train(path):
         model = drawn_model(seed)
+        fits = {XLA: MANY_FITS, GRAPH: 20}.get(path, 1)
+        record = fit(
+            model, x, y, callbacks=callbacks_for(seed, path), expected_fits=fits, **options
+        )
+        return model, record.history
+
+    for twist in ("gain", "constraint", "gradient", "rate"):
+        fit(twisted := drawn_model(seed, twist), x, y, **options | {"epochs": 1})
+        predict(twisted, x, batch_size=2)
+    for path in (PYTHON, GRAPH, KERAS, XLA):
         loops()
-        history = fit(model, x, y, callbacks=callbacks_for(seed, path), **options).history
+        model, history = train(path)
         assert loops() == {fastest if path == XLA else path}
-        predictions = predict(model, x, batch_size=8)
-        assert loops("predict_step") == {GRAPH if path == KERAS else path}
-        found_names, *found = everything_about(model, history, predictions)
+        found_names, *found = everything_about(model, history, predict(model, x, batch_size=2))
         assert found_names == names
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=2e-5, rtol=1e-4, err_msg=path)
-
-    for path in (PYTHON, GRAPH, KERAS, XLA):
-        cache._entries.clear()
-        require_keras_s_numbers(path)
-    cache._entries.clear()
-    monkeypatch.setattr(graphs, "_STEPS_TO_REPAY_XLA", 1e9)
-    for twist in ("gain", "constraint", "gradient", "rate"):
-        fit(twisted := drawn_model(seed, twist), x, y, **options | {"epochs": 1})
-        predict(twisted, x, batch_size=8)
-    require_keras_s_numbers(GRAPH)
-    before = programs()
-    require_keras_s_numbers(GRAPH)
-    assert programs() == before, "an equal model compiled its own code"
+    new_programs()
+    train(GRAPH)
+    assert new_programs() == 0, "an equal model compiled its own code"

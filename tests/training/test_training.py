@@ -3,6 +3,7 @@
 import gc
 import itertools
 import weakref
+from functools import partial
 
 import keras
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 from keras import layers
-from loops import GRAPH, KERAS, XLA
+from loops import GRAPH, KERAS, MANY_FITS, PYTHON, XLA
 from scipy import sparse
 
 from course_utils.training import fit
@@ -41,10 +42,10 @@ def assert_same_weights(ours, theirs):
         np.testing.assert_allclose(a.numpy(), b.numpy(), atol=2e-5, rtol=1e-4)
 
 
-def assert_matches_keras(build, x, y, callbacks=list, **options):
+def assert_matches_keras(build, x, y, callbacks=list, expected_fits=1, **options):
     options = {"epochs": 2, "batch_size": 8, "shuffle": False, "verbose": 0, **options}
     ours, theirs = build(), build()
-    found = fit(ours, x, y, callbacks=callbacks(), **options).history
+    found = fit(ours, x, y, callbacks=callbacks(), expected_fits=expected_fits, **options).history
     expected = theirs.fit(x, y, callbacks=callbacks(), **options).history
     assert list(found) == list(expected)
     for name in expected:
@@ -54,62 +55,68 @@ def assert_matches_keras(build, x, y, callbacks=list, **options):
     return found
 
 
+long_fit = partial(fit, expected_fits=MANY_FITS)
+assert_long_job_matches_keras = partial(assert_matches_keras, expected_fits=MANY_FITS)
+
+
 @pytest.mark.parametrize("rows", [3, 8, 9, 32, 37])
 @pytest.mark.slow
-def test_any_number_of_rows_under_xla(rows, compiled_loops):
-    assert_matches_keras(classifier, *table(rows))
-    assert compiled_loops() == {XLA}
+def test_any_number_of_rows_under_xla(rows, loops):
+    assert_long_job_matches_keras(classifier, *table(rows))
+    assert loops() == {XLA}
 
 
 @cpu_only
-def test_dropout_avoids_xla_only_when_the_order_is_fixed(compiled_loops):
+def test_dropout_avoids_xla_only_when_the_order_is_fixed(loops):
     def build():
         return classifier(lambda: layers.Dropout(0.5))
 
-    assert_matches_keras(build, *table())
-    assert compiled_loops() == {GRAPH}
+    assert_long_job_matches_keras(build, *table())
+    assert loops() == {GRAPH}
     models = [build() for _ in range(3)]
     for model, seed in zip(models, [1, 1, 2], strict=True):
-        fit(model, *table(), batch_size=8, seed=seed)
-    assert XLA in compiled_loops()
+        long_fit(model, *table(), batch_size=8, seed=seed)
+    assert loops() == {XLA}
     assert np.array_equal(models[0].get_weights()[0], models[1].get_weights()[0])
     assert not np.array_equal(models[0].get_weights()[0], models[2].get_weights()[0])
 
 
 @cpu_only
-def test_convolutions_stay_out_of_xla(compiled_loops):
+def test_convolutions_stay_out_of_xla(loops):
     x, y = table()
     hidden = [lambda: layers.Conv1D(2, 2), layers.Flatten]
-    assert_matches_keras(lambda: classifier(*hidden, shape=(4, 1)), x[..., None], y)
-    assert compiled_loops() == {GRAPH}
+    assert_long_job_matches_keras(lambda: classifier(*hidden, shape=(4, 1)), x[..., None], y)
+    assert loops() == {GRAPH}
 
 
-def test_recurrent_model(compiled_loops):
+def test_recurrent_model(loops):
     x, y = table(16)
-    assert_matches_keras(lambda: classifier(lambda: layers.GRU(3), shape=(4, 1)), x[..., None], y)
-    assert compiled_loops() == {XLA}
+    assert_long_job_matches_keras(
+        lambda: classifier(lambda: layers.GRU(3), shape=(4, 1)), x[..., None], y
+    )
+    assert loops() == {XLA}
 
 
 @cpu_only
-def test_bad_embedding_index_is_still_an_error(compiled_loops):
+def test_bad_embedding_index_is_still_an_error(loops):
     model = classifier(lambda: layers.Embedding(5, 2), layers.Flatten)
     with pytest.raises(tf.errors.InvalidArgumentError, match="not in"):
-        fit(model, np.full((16, 4), 9), np.zeros(16), batch_size=8)
+        long_fit(model, np.full((16, 4), 9), np.zeros(16), batch_size=8)
 
 
-def test_an_operation_that_xla_lacks_runs_without_it(compiled_loops):
+def test_an_operation_that_xla_lacks_runs_without_it(loops):
     def through_text(x):
         return x + tf.strings.to_number(tf.strings.as_string(tf.stop_gradient(x)))
 
     def build():
         return classifier(lambda: layers.Lambda(through_text, output_shape=(4,)), jit_compile=False)
 
-    assert_matches_keras(build, *table())
-    assert compiled_loops() == {GRAPH}
+    assert_long_job_matches_keras(build, *table())
+    assert loops() == {GRAPH}
 
 
 @pytest.mark.parametrize("as_dicts", [False, True])
-def test_several_inputs_and_outputs(as_dicts, compiled_loops):
+def test_several_inputs_and_outputs(as_dicts, loops):
     def pack(**parts):
         return parts if as_dicts else list(parts.values())
 
@@ -126,13 +133,15 @@ def test_several_inputs_and_outputs(as_dicts, compiled_loops):
 
     x, y = table()
     inputs = pack(z=x[:, :3], a=x[:, 3:])
-    assert_matches_keras(build, inputs, pack(size=x[:, :1], kind=y), sample_weight=np.abs(x[:, 0]))
-    assert compiled_loops() == {XLA}
+    assert_long_job_matches_keras(
+        build, inputs, pack(size=x[:, :1], kind=y), sample_weight=np.abs(x[:, 0])
+    )
+    assert loops() == {XLA}
     with pytest.raises(ValueError, match=r"label 3.*'kind'"):
-        fit(build(), inputs, pack(size=x[:, :1], kind=y + 1))
+        long_fit(build(), inputs, pack(size=x[:, :1], kind=y + 1))
 
 
-def test_overridden_step_with_logs_of_its_own_and_no_targets(compiled_loops):
+def test_overridden_step_with_logs_of_its_own_and_no_targets(loops):
     class Shrinker(keras.Sequential):
         def train_step(self, x):
             with tf.GradientTape() as tape:
@@ -140,10 +149,10 @@ def test_overridden_step_with_logs_of_its_own_and_no_targets(compiled_loops):
             self.optimizer.apply(tape.gradient(size, self.weights), self.weights)
             return {"size": size}
 
-    assert "size" in assert_matches_keras(
+    assert "size" in assert_long_job_matches_keras(
         lambda: classifier(kind=Shrinker, metrics=None), table(32)[0], None
     )
-    assert compiled_loops() == {XLA}
+    assert loops() == {XLA}
 
 
 def test_frames_and_an_unbuilt_model():
@@ -157,7 +166,7 @@ def test_frames_and_an_unbuilt_model():
     assert_matches_keras(build, pd.DataFrame(x).assign(flag=y > 0), pd.Series(y))
 
 
-def test_epoch_callbacks_stay_on_the_fast_path(compiled_loops, tmp_path):
+def test_epoch_callbacks_stay_on_the_fast_path(loops, tmp_path):
     def callbacks():
         return [
             keras.callbacks.LearningRateScheduler(lambda epoch: 0.2 / (epoch + 1)),
@@ -166,10 +175,10 @@ def test_epoch_callbacks_stay_on_the_fast_path(compiled_loops, tmp_path):
         ]
 
     run = itertools.count()
-    history = assert_matches_keras(
+    history = assert_long_job_matches_keras(
         classifier, *table(), callbacks, epochs=9, validation_data=table(9, 1)
     )
-    assert len(history["loss"]) == 3 and XLA in compiled_loops()
+    assert len(history["loss"]) == 3 and loops() == {XLA}
     assert_same_weights(*(keras.models.load_model(tmp_path / f"{i}-3.keras") for i in (0, 1)))
 
 
@@ -182,16 +191,16 @@ def test_batch_callbacks_see_every_batch_and_the_seed_gives_the_same_model():
     assert_same_weights(watched, unwatched)
 
 
-def test_datasets_eager_models_and_sparse_matrices_go_through_keras(loops):
+def test_datasets_and_eager_models_go_through_keras(loops):
     x, y = table()
     dataset = tf.data.Dataset.from_tensor_slices((x, y)).batch(8)
     assert_matches_keras(classifier, dataset, None, validation_data=dataset, batch_size=32)
     assert_matches_keras(lambda: classifier(run_eagerly=True), x, y)
-    assert_matches_keras(classifier, sparse.csr_matrix(x), y)
     assert loops() == {KERAS}
 
 
-def test_ragged_and_text_inputs_go_through_keras(loops):
+@pytest.mark.parametrize("watched", [False, True])
+def test_sparse_ragged_and_text_inputs(watched, loops):
     def ragged_model():
         mean = layers.Lambda(lambda rows: tf.reduce_mean(rows, axis=1)[:, None], output_shape=(1,))
         keras.utils.set_random_seed(0)
@@ -206,10 +215,18 @@ def test_ragged_and_text_inputs_go_through_keras(loops):
         model.compile("sgd", LOGITS)
         return model
 
-    y = np.array([0, 1, 2])
-    assert_matches_keras(ragged_model, tf.ragged.constant([[1.0], [2.0, 3.0], [0.5] * 3]), y)
-    assert_matches_keras(text_model, tf.constant(["red fox", "fox", "hen"]), y)
-    assert loops() == {KERAS}
+    def callbacks():
+        return [keras.callbacks.TerminateOnNaN()] if watched else []
+
+    x, y = table()
+    jobs = [
+        (classifier, sparse.csr_matrix(np.where(x > 0.5, x, 0)), PYTHON),
+        (ragged_model, tf.ragged.constant([row[: 1 + i % 4] for i, row in enumerate(x)]), PYTHON),
+        (text_model, tf.constant(np.array(["red fox", "fox", "hén"])[y]), GRAPH),
+    ]
+    for build, inputs, loop in jobs:
+        assert_long_job_matches_keras(build, inputs, y, callbacks, validation_data=(inputs, y))
+        assert loops() == {KERAS if watched else loop}
 
 
 def test_a_distribution_strategy_gives_the_same_model():
@@ -238,19 +255,11 @@ def test_a_second_fit_trains_the_changed_model(through_keras):
     assert moved() == [False] * 4
 
 
-def test_a_second_fit_does_not_trace_again_or_keep_the_model_alive():
-    calls = itertools.count()
-
-    class Counting(keras.Sequential):
-        def train_step(self, data):
-            next(calls)
-            return super().train_step(data)
-
-    model = classifier(kind=Counting)
+def test_nothing_is_kept_on_the_model_and_nothing_keeps_it_alive():
+    model, by_keras = classifier(), classifier()
     fit(model, *table())
-    before = next(calls)
-    fit(model, *table(50), batch_size=7)
-    assert next(calls) == before + 1
+    by_keras.fit(*table(), verbose=0)
+    assert set(vars(model)) <= set(vars(by_keras))
     alive = weakref.ref(model)
     del model
     gc.collect()
@@ -269,7 +278,7 @@ X, Y = table()
         ({"y": None}, "y is missing"),
         ({"y": Y + 1}, "y holds the label 3.*from 0 to 2"),
         ({"y": Y - 1}, "label -1"),
-        ({"y": np.where(Y, Y, np.nan)}, "label nan"),
+        ({"y": np.where(Y, Y, np.nan)}, "y holds NaN"),
         ({"validation_data": (X, Y + 5)}, "validation y holds the label"),
         ({"validation_data": (X, Y[:3])}, "validation y has 3"),
         ({"batch_size": 0}, "batch_size must be a whole number"),
@@ -289,17 +298,17 @@ def test_an_uncompiled_model_is_refused():
         fit(keras.Sequential([layers.Dense(1)]), X, Y)
 
 
-def test_an_interrupt_lands_inside_an_epoch_and_leaves_a_usable_model(compiled_loops, monkeypatch):
-    def interrupt(self, batch, logs=None):
+def test_an_interrupt_lands_inside_an_epoch_and_leaves_a_usable_model(monkeypatch):
+    def interrupt(bar, steps):
         raise KeyboardInterrupt
 
     model = classifier()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("course_utils.training.callbacks.Progress.on_train_batch_end", interrupt)
-        fit(model, *table(400), batch_size=4)
+        patch.setattr("tqdm.tqdm.update", interrupt)
+        long_fit(model, *table(1_200_000), batch_size=4)
     stopped_at = int(model.optimizer.iterations)
-    assert 0 < stopped_at < 100
-    fit(model, *table(400), batch_size=4)
+    assert 0 < stopped_at < 300_000
+    long_fit(model, *table(400), batch_size=4)
     assert int(model.optimizer.iterations) == stopped_at + 100
 
 

@@ -1,4 +1,4 @@
-"""Where a faster loop could differ from Keras's: bad data, kept traces, state and order."""
+"""Where a faster loop could differ from Keras's: bad data, stale traces, state and order."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,16 @@ import tensorflow as tf
 from keras import layers, ops
 from loops import KERAS, PYTHON, XLA
 from scipy import sparse
-from test_training import LOGITS, X, Y, assert_matches_keras, assert_same_weights, classifier
+from test_training import (
+    LOGITS,
+    X,
+    Y,
+    assert_long_job_matches_keras,
+    assert_matches_keras,
+    assert_same_weights,
+    classifier,
+    long_fit,
+)
 
 from course_utils.training import fit, predict
 
@@ -32,18 +41,17 @@ FORMS = {
     "arrays": lambda x, y: {"x": x, "y": y},
     "watched": lambda x, y: {"x": x, "y": y, "callbacks": [keras.callbacks.TerminateOnNaN()]},
     "dataset": lambda x, y: {"x": tf.data.Dataset.from_tensor_slices((x, y)).batch(8)},
-    "generator": lambda x, y: {"x": (Batches(x, y)[i] for i in range(5))},
     "PyDataset": lambda x, y: {"x": Batches(x, y)},
-    "validation": lambda x, y: {"x": X, "y": Y, "validation_data": Batches(x, y)},
+    "validation": lambda x, y: {"x": Batches(X, Y), "validation_data": (x, y)},
 }
 ONE_NAN = np.where(np.arange(37)[:, None] == 30, np.nan, X)
 
 
 @pytest.mark.parametrize(
-    ("form", "xla"), [*((form, False) for form in FORMS), ("arrays", True), ("dataset", True)]
+    ("form", "xla"),
+    [("arrays", False), ("arrays", True), ("watched", False), ("validation", False)],
 )
-@pytest.mark.slow
-def test_a_nan_or_a_bad_label_has_one_outcome(form, xla):
+def test_a_nan_or_a_bad_label_in_arrays_has_one_outcome(form, xla):
     model, untouched = classifier(jit_compile=xla), classifier()
     for x, y, words in [(ONE_NAN, Y, "x holds NaN"), (X, np.append(Y[1:], 3), "the label 3")]:
         with pytest.raises(ValueError, match=words):
@@ -52,14 +60,12 @@ def test_a_nan_or_a_bad_label_has_one_outcome(form, xla):
         assert int(model.optimizer.iterations) == 0
 
 
-@pytest.mark.parametrize("xla", [False, True])
-@pytest.mark.slow
-def test_a_model_that_a_bad_stream_builds_is_left_with_its_first_weights(xla):
-    model = keras.Sequential([layers.Dense(3, kernel_initializer="ones")])
-    model.compile("adam", LOGITS, jit_compile=xla)
-    with pytest.raises(ValueError, match="x holds NaN"):
-        fit(model, **FORMS["dataset"](ONE_NAN, Y), verbose=0)
-    assert np.all(model.get_weights()[0] == 1)
+@pytest.mark.parametrize("form", ["dataset", "PyDataset"])
+def test_a_stream_is_left_to_keras_with_its_nan(form, loops):
+    ours, theirs = classifier(), classifier()
+    found = fit(ours, **FORMS[form](ONE_NAN, Y), verbose=0).history["loss"]
+    expected = theirs.fit(**FORMS[form](ONE_NAN, Y), shuffle=False, verbose=0).history["loss"]
+    assert np.isnan([*found, *expected]).all() and loops() == {KERAS}
 
 
 @pytest.mark.parametrize(
@@ -87,21 +93,30 @@ def test_gaps_and_labels_that_the_model_provides_for_are_allowed(form):
     assert np.isfinite(assert_matches_keras(build, data["x"], data.get("y"))["loss"]).all()
 
 
-def test_validation_keeps_keras_s_batches(compiled_loops):
+def test_targets_that_scaling_has_rounded_past_one_are_allowed():
+    model = keras.Sequential([layers.Dense(1, "sigmoid")])
+    model.compile("sgd", "binary_crossentropy")
+    targets = np.where(Y, 1.0000001, -1e-8)
+    assert np.isfinite(fit(model, X, targets).history["loss"]).all()
+
+
+def test_validation_keeps_keras_s_batches(loops):
     def build():
         model = classifier()
         model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(True, ignore_class=-1))
         return model
 
-    assert_matches_keras(build, X, Y, validation_data=(X, np.where(np.arange(37) < 7, -1, Y)))
-    assert compiled_loops("test_step") != {KERAS}
+    assert_long_job_matches_keras(
+        build, X, Y, validation_data=(X, np.where(np.arange(37) < 7, -1, Y))
+    )
+    assert loops("test_step") == {XLA}
 
 
 def test_text_is_padded_to_the_longest_of_each_of_keras_s_batches():
     words = layers.TextVectorization(vocabulary=["a"])
     pooled = [words, layers.Embedding(3, 2), layers.GlobalAveragePooling1D()]
     model = keras.Sequential([keras.Input((), dtype="string"), *pooled])
-    texts = tf.constant(["a"] * 40 + ["a b c d"])
+    texts = tf.constant(["a"] * 600 + ["a b c d"])
     np.testing.assert_allclose(predict(model, texts), model.predict(texts, verbose=0), atol=1e-6)
 
 
@@ -113,8 +128,12 @@ class Shifted(layers.Layer):
         super().__init__()
         self.scale, self.offsets = 1.0, np.zeros(4, "float32")
 
+    @property
+    def shift(self):
+        return SETTINGS["shift"]
+
     def call(self, x):
-        return x * self.scale + self.offsets + SETTINGS["shift"]
+        return x * self.scale + self.offsets + self.shift
 
 
 @pytest.mark.parametrize("through_keras", [False, True])
@@ -134,7 +153,7 @@ def test_no_trace_outlives_a_change_to_what_a_layer_computes(through_keras, monk
         change()
         expected = model(x).numpy()
         rows = (part for part in [(x,)]) if through_keras else x
-        np.testing.assert_allclose(predict(model, rows), expected, atol=1e-5)
+        np.testing.assert_allclose(predict(model, rows, batch_size=1), expected, atol=1e-5)
         if through_keras:
             data = {"x": tf.data.Dataset.from_tensors((x, x * 0))}
         with pytest.warns(UserWarning, match="any trainable weights"):
@@ -169,15 +188,15 @@ def test_tensorflow_s_own_generators_go_through_keras(loops):
     assert loops() == {KERAS}
 
 
-def test_a_stateful_model_with_no_input_is_built_for_its_batches(compiled_loops):
+def test_a_stateful_model_with_no_input_is_built_for_its_batches(loops):
     def build():
         keras.utils.set_random_seed(0)
         model = keras.Sequential([layers.SimpleRNN(3, stateful=True), layers.Dense(1, "sigmoid")])
         model.compile("sgd", "binary_crossentropy")
         return model
 
-    assert_matches_keras(build, X[:32, :, None], Y[:32] % 2)
-    assert compiled_loops() == {XLA}
+    assert_long_job_matches_keras(build, X[:32, :, None], Y[:32] % 2)
+    assert loops() == {XLA}
 
 
 def test_one_seed_gives_one_order_to_sparse_rows_and_to_a_resumed_run(tmp_path):
@@ -216,12 +235,12 @@ def test_nullable_integers_keep_every_digit():
     assert predict(model, pd.DataFrame(ids).astype("Int64")).ravel().tolist() == [*range(1, 9)]
 
 
-def test_threads_train_side_by_side_on_shared_code(compiled_loops):
+def test_threads_train_side_by_side_on_shared_code(loops):
     together = threading.Barrier(2, timeout=60)
     meet = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: together.wait())
 
     def train(model, labels, *callbacks):
-        fit(model, X, labels, epochs=5, batch_size=4, seed=0, callbacks=callbacks)
+        long_fit(model, X, labels, epochs=5, batch_size=4, seed=0, callbacks=callbacks)
         return model
 
     jobs = [(classifier(), labels) for labels in (Y, 2 - Y)]
@@ -229,7 +248,7 @@ def test_threads_train_side_by_side_on_shared_code(compiled_loops):
         models = list(pool.map(lambda job: train(*job, meet), jobs))
     for model, (_, labels) in zip(models, jobs, strict=True):
         assert_same_weights(model, train(classifier(), labels))
-    assert compiled_loops() == {XLA}
+    assert loops() == {XLA}
 
 
 def test_a_metric_keeps_from_epoch_to_epoch_what_its_reset_leaves(loops):

@@ -169,7 +169,10 @@ def _read(file: StudentFile, assignment: Assignment) -> Submission:
     content = file.upload.path.read_bytes()  # a failure here is the machine's, and stops marking
     try:
         cells = _code_cells(content, file.upload.name.suffix.lower())
-    except Exception as error:  # JSON, YAML and Unicode errors share no other base
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        return unreadable(f"Line {line} is not UTF-8. Save the file as UTF-8.")
+    except Exception as error:  # JSON and YAML errors share no other base
         reason = f"{type(error).__name__}: {str(error)[:200]}"
         return unreadable(f"The file is damaged, or is no notebook ({reason}).")
     lesson = assignment.lesson_of("\n".join(cells))
@@ -190,7 +193,7 @@ def _code_cells(content: bytes, suffix: str) -> list[str]:
 
         from course_utils.cli.lessons import anatomy
 
-        text = content.decode(json.detect_encoding(content), errors="replace")
+        text = content.decode(json.detect_encoding(content))  # UTF-8, or as its first bytes say
         # In a notebook exported as Markdown, the printed solutions would pass for code cells.
         cells = jupytext.reads(anatomy.SOLUTION.sub("", text), fmt="md").cells
     else:  # not nbformat: a notebook that breaks its schema in some detail can still be marked

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import layers, optimizers
 from loops import GRAPH, PYTHON
 
-from course_utils.training import cache, fit, graphs
+from course_utils.training import fit, predict
 
 X = np.random.default_rng(0).normal(size=(16, 3)).astype("float32")
 Y = X.sum(axis=1, keepdims=True)
@@ -83,9 +83,9 @@ PAIRS = {
 }
 
 
-def require_keras_s_weights(settings):
+def require_keras_s_weights(settings, **options):
     ours, theirs = model(**settings), model(**settings)
-    fit(ours, X, Y, **OPTIONS)
+    fit(ours, X, Y, **OPTIONS, **options)
     theirs.run_eagerly = True
     theirs.fit(X, Y, **OPTIONS)
     for found, expected in zip(ours.get_weights(), theirs.get_weights(), strict=True):
@@ -94,10 +94,10 @@ def require_keras_s_weights(settings):
 
 
 @pytest.mark.parametrize("difference", PAIRS)
-def test_a_difference_outside_the_outline_is_never_lost(difference, loops):
+def test_a_difference_outside_the_forward_pass_is_never_lost(difference, loops):
     first, second = map(require_keras_s_weights, PAIRS[difference])
     assert not np.allclose(first, second, atol=1e-3)
-    assert "Keras" not in loops()
+    assert loops() == {PYTHON}
 
 
 def test_an_optimizer_of_one_s_own_is_traced_each_time(monkeypatch):
@@ -107,7 +107,6 @@ def test_an_optimizer_of_one_s_own_is_traced_each_time(monkeypatch):
 
 
 def test_an_equal_model_is_not_traced_whole_and_trains_its_own_variables(monkeypatch):
-    cache._entries.clear()
     earlier = model(**adam())
     fit(earlier, X, Y, **OPTIONS)
     trained, applied, apply = earlier.get_weights(), [], optimizers.Adam.apply
@@ -119,19 +118,32 @@ def test_an_equal_model_is_not_traced_whole_and_trains_its_own_variables(monkeyp
     assert earlier.optimizer.iterations == later.optimizer.iterations == 4
 
 
-def test_the_cache_keeps_no_variable_alive():
-    cache._entries.clear()
-    fit(made := model(**adam()), X, Y, **OPTIONS)
+def test_the_cache_keeps_no_variable_alive(new_programs):
+    fit(made := model(**adam(beta_2=0.9876)), X, Y, **OPTIONS)
+    assert new_programs() == 1
     handle = weakref.ref(made.weights[0].value.handle)
     del made
     gc.collect()
-    assert cache._entries and handle() is None
+    assert handle() is None
 
 
-def test_a_step_with_a_branch_outlives_the_model_that_it_was_traced_from(loops, monkeypatch):
-    cache._entries.clear()
-    for steps in (1e9, 0):
-        monkeypatch.setattr(graphs, "_STEPS_TO_REPAY_GRAPH", steps)
-        require_keras_s_weights(adam(gradient_accumulation_steps=2))
+def test_a_step_with_a_branch_outlives_the_model_that_it_was_traced_from(loops):
+    for fits in (1, 50):
+        require_keras_s_weights(adam(gradient_accumulation_steps=2), expected_fits=fits)
         gc.collect()
     assert loops() == {PYTHON, GRAPH}
+
+
+@pytest.mark.slow
+def test_the_cache_forgets_the_oldest_of_many_programs(new_programs):
+    def run(scale):
+        scaling = keras.Sequential([keras.Input((3,)), layers.Rescaling(scale)])
+        predict(scaling, tf.data.Dataset.from_tensors(X))
+
+    for scale in range(100):
+        run(scale + 0.5)
+    new_programs()
+    run(99.5)
+    assert new_programs() == 0
+    run(0.5)
+    assert new_programs() == 1
