@@ -140,13 +140,24 @@ def one_row(make):
     return after_first_call(partial(model.predict, X[:1]), 30)
 
 
-def many_fits():
-    model, _ = ours("classes")
-    fit = partial(model.set_params(epochs=2).fit, *digits("classes"))
-    for _ in range(20):
-        fit()
+def many_candidates():
+    """Every dropout rate is another program. The first 100 fill the cache."""
+    import keras
+
+    from course_utils.estimators import KerasClassifier
+
+    def build(rate):
+        hidden = [keras.layers.Dense(32, "relu"), keras.layers.Dropout(rate)]
+        return keras.Sequential([keras.Input((64,)), *hidden, keras.layers.Dense(10)])
+
+    def try_out(numbers):
+        for number in numbers:
+            KerasClassifier(build, model__rate=0.1 + number / 1000, epochs=2).fit(X, y).predict(X)
+
+    X, y = digits("classes")
+    try_out(range(100))
     before = peak_megabytes()
-    seconds, _ = timed(lambda: [fit() and None for _ in range(200)])
+    seconds, _ = timed(partial(try_out, range(100, 300)))
     return {"seconds": seconds, "MB gained": peak_megabytes() - before}
 
 
@@ -170,5 +181,5 @@ CASES = {
         for kind in ("heads", "convolutional")
     },
     "estimator predicts one row": {name: partial(one_row, make) for name, make in WAYS.items()},
-    "200 fits": {"KerasClassifier": many_fits},
+    "200 distinct candidates": {"KerasClassifier": many_candidates},
 }

@@ -28,6 +28,31 @@ def labels(rows, classes=10):
     return np.random.default_rng(1).integers(0, classes, rows)
 
 
+def other_input(kind, rows=10_000):
+    """Return an Input, hidden layers and data, for input that is no dense array of numbers."""
+    import keras
+    import tensorflow as tf
+    from keras import layers
+    from scipy import sparse
+
+    dense = layers.Dense(32, "relu")
+    if kind == "dataset":
+        x = tf.data.Dataset.from_tensor_slices((normal(rows, 64), labels(rows)))
+        return keras.Input((64,)), [dense], x.batch(32)
+    if kind == "sparse":
+        x = sparse.random(rows, 2000, 0.01, "csr", "float32", random_state=0)
+        return keras.Input((2000,), sparse=True), [dense], x
+    if kind == "ragged":
+        lengths = 1 + labels(rows, 30)
+        x = tf.RaggedTensor.from_row_lengths(normal(lengths.sum(), 12), lengths)
+        mean = layers.Lambda(lambda steps: tf.reduce_mean(steps, axis=1), output_shape=(12,))
+        return keras.Input((None, 12), ragged=True), [mean, dense], x
+    words = np.array([f"word{number}" for number in range(1000)])
+    x = tf.constant([" ".join(row) for row in words[labels((rows, 12), 1000)]])
+    vectors = [layers.TextVectorization(vocabulary=words), layers.Embedding(1002, 16)]
+    return keras.Input((), dtype="string"), [*vectors, layers.GlobalAveragePooling1D()], x
+
+
 def job(name):
     """Return a model, the arguments of its `compile`, and those of its `fit`."""
     import keras
@@ -86,6 +111,12 @@ def job(name):
                 {"optimizer": "adam", "loss": [loss, "mse"]},
                 {"x": x, "y": y, "epochs": 3},
             )
+        case "dataset" | "text" | "ragged" | "sparse":
+            inputs, hidden, x = other_input(name)
+            model = keras.Sequential([inputs, *hidden, layers.Dense(10)])
+            data = {"x": x} if name == "dataset" else {"x": x, "y": labels(x.shape[0])}
+            settings = {"optimizer": "adam", "loss": loss, "metrics": ["accuracy"]}
+            return model, settings, data | {"epochs": 5, "shuffle": name != "dataset"}
     return stack(normal(name, 64), layers.Dense(64, "relu"), epochs=1)  # a number of rows
 
 
@@ -188,6 +219,7 @@ CASES = {
     "Fashion-MNIST, 10 epochs": beside_everything(10),
     "120 tiny epochs": beside_keras("tiny"),
     **{f"model: {name}": beside_keras(name) for name in OTHER_MODELS},
+    **{f"input: {name}": beside_keras(name) for name in ("dataset", "text", "ragged", "sparse")},
     "ten times the rows": {
         f"{rows:,} rows": partial(ours_with_memory, rows) for rows in (200_000, 2_000_000)
     },

@@ -12,8 +12,8 @@ from course_utils.training.programs import logger
 from course_utils.training.steps import Step
 from course_utils.training.validation import check_integer, check_model, needs_keras_loop, overrides
 
-# Tracing a model costs more than running it eagerly this many times.
-_MAX_EAGER_BATCHES = 16
+# Tracing a model costs about as much as running it eagerly this many times.
+_MAX_EAGER_BATCHES = 8
 
 
 def predict(model: keras.Model, x: Any, *, batch_size: int = 32) -> Any:

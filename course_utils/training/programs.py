@@ -76,21 +76,21 @@ class Program:
         return cached(key, make)
 
     def step(self) -> Trace:
-        """Return a function of the batch's tensors and the captures."""
+        """Return a function of one list: the batch's tensors, and then the captures."""
         specs = list(self._inputs.values())
         return cached(
             (self._key, "step"), lambda: (_compile(self._inline, specs, self.xla), self.n_bytes)
         )
 
     def loop(self, capacity: int | None, batch_size: int, collect: bool) -> Trace:
-        """Return a function of a count, stacked batches and the captures.
+        """Return a function of one list: a count, the stacked batches, and the captures.
 
         It takes ``capacity`` batches under XLA, or with None any number without it.
         """
         options = capacity, batch_size, collect
         return cached((self._key, options), lambda: (self._make_loop(*options), self.n_bytes))
 
-    def _inline(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
+    def _inline(self, tensors: list[tf.Tensor]) -> list[tf.Tensor]:
         """Copy the step into the graph being traced, with these for its batch and its captures."""
         inputs = dict(zip(self._inputs, tensors, strict=True))
         outputs = [name for name, _ in self._outputs]
@@ -101,12 +101,13 @@ class Program:
         n_batch_inputs = self._n_batch_inputs
         collected = [spec for _, spec in self._outputs] if collect else []
 
-        def loop(count: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
+        def loop(arguments: list[tf.Tensor]) -> list[tf.Tensor]:
+            count, *tensors = arguments
             stacks, captures = tensors[:n_batch_inputs], tensors[n_batch_inputs:]
 
             def body(i: tf.Tensor, *stores: tf.TensorArray) -> list[tf.Tensor | tf.TensorArray]:
                 batch = [tf.gather(stack, i) for stack in stacks]
-                outputs = step(*batch, *captures)
+                outputs = step(batch + captures)
                 written = [s.write(i, output) for s, output in zip(stores, outputs, strict=False)]
                 return [i + 1, *written]
 
@@ -132,4 +133,4 @@ class Program:
 
 def _compile(function: Callable, specs: list[tf.TensorSpec], xla: bool) -> Trace:
     compiled = tf.function(function, autograph=False, jit_compile=xla or None)
-    return compiled.get_concrete_function(*specs)
+    return compiled.get_concrete_function(specs)

@@ -41,7 +41,7 @@ class Step:
         if self._own_trace is not None:
             return self._own_trace(batch)
         tensors = [t for t in tf.nest.flatten(batch, expand_composites=True) if t is not None]
-        results = iter(self.program.step()(*tensors, *self.captures))
+        results = iter(self.program.step()(tensors + self.captures))
         specs = tf.nest.flatten(self.output_spec, expand_composites=True)
         leaves = [None if spec is None else next(results) for spec in specs]
         return tf.nest.pack_sequence_as(self.output_spec, leaves, expand_composites=True)
@@ -91,8 +91,9 @@ class Step:
         if loop is Loop.XLA:  # it compiles for each shape, so it gets one, partly filled
             rows = np.resize(rows, (capacity, batch_size))
         started = time.perf_counter()
+        arguments = [tf.constant(n_steps), *flatten(data.take(rows)), *self.captures]
         try:
-            _, *results = compiled(tf.constant(n_steps), *flatten(data.take(rows)), *self.captures)
+            _, *results = compiled(arguments)
         except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
             if loop is not Loop.XLA:
                 raise
