@@ -1,5 +1,6 @@
 """Sphinx settings. Build with `course book`, which gathers the lessons beside these pages."""
 
+import inspect
 import sys
 from pathlib import Path
 
@@ -42,3 +43,16 @@ html_theme_options = {
     "use_download_button": False,
     "use_fullscreen_button": False,
 }
+
+
+def constructor_signature(app, what, name, documented, options, signature, returns):
+    """Autodoc would show the estimators' `__new__`, which takes anything."""
+    if what != "class" or not name.startswith("course_utils.estimators"):
+        return None
+    _, *parameters = inspect.signature(documented.__init__).parameters.values()
+    untyped = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+    return str(inspect.Signature(untyped)), None
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", constructor_signature)

@@ -187,16 +187,15 @@ def probe_heads(model: keras.Model, x: Any, loss: Any) -> list[ProbedHead]:
     can give the weights: so frozen weights keep theirs, and constraints apply.
     """
     variables = model.trainable_variables
-    outputs = call_without_updates(model, x, [_constrain(v, v.value) for v in variables])
+    weights = [v.constraint(v.value) if v.constraint else v for v in variables]
+    outputs = call_without_updates(model, x, weights)
     heads = _heads(model, outputs, loss)
     trials = [[_as_rows(output)] for output in list_outputs(outputs)]
     for scale in _TRIAL_WEIGHT_SCALES:
         if all(_is_conclusive(np.concatenate(tables)) for tables in trials):
             break
-        noise = np.random.default_rng(0).standard_normal
-        weights = [_constrain(v, scale * noise(v.shape)) for v in variables]
         try:
-            outputs = call_without_updates(model, x, weights)
+            outputs = call_without_updates(model, x, _random_weights(variables, scale))
         except Exception:  # a model may well refuse the numbers that such weights give
             continue
         for tables, output in zip(trials, list_outputs(outputs), strict=True):
@@ -283,9 +282,13 @@ def _heads(model: keras.Model, outputs: Any, loss: Any) -> list[ProbedHead]:
     return [ProbedHead(**vars(head), is_in_dict=isinstance(outputs, dict)) for head in heads]
 
 
-def _constrain(variable: keras.Variable, value: Any) -> tf.Tensor:
-    value = tf.cast(value, variable.dtype)
-    return variable.constraint(value) if variable.constraint else value
+def _random_weights(variables: list[keras.Variable], scale: float) -> list[tf.Tensor]:
+    generator = np.random.default_rng(0)
+    weights = []
+    for variable in variables:
+        value = tf.cast(scale * generator.standard_normal(variable.shape), variable.dtype)
+        weights.append(variable.constraint(value) if variable.constraint else value)
+    return weights
 
 
 def _as_rows(output: Any) -> np.ndarray:
