@@ -1,6 +1,7 @@
 """``read_table``: from a file to a data frame."""
 
 import os
+import json
 import zipfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +57,7 @@ def read_table(
     names
         The columns' names, for a file with no header.
     encoding
-        Needed for text that is not UTF-8, such as ``"cp1252"`` or ``"utf-16"``.
+        Needed for text that is neither UTF-8 nor UTF-16, such as ``"cp1252"``.
     missing
         The values that mean "missing", in place of the usual ones. An empty cell always does.
     decimal
@@ -134,15 +135,15 @@ def _check_size(path: Path) -> None:
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    """Return the text. The encoding is never guessed: a wrong guess changes letters silently."""
-    codec = encoding or "utf-8-sig"
+    """Return the text. A code page is never guessed: a wrong guess changes letters silently."""
+    codec = encoding or json.detect_encoding(content)  # UTF-8, or the UTF-16 that its start shows
     try:
         text = normalise_text(content.decode(codec))
     except LookupError:
         raise TableError(f"There is no encoding {encoding!r}. {_ENCODING_ADVICE}") from None
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(codec, errors="replace")
-        fault = f"is not {encoding or 'UTF-8'} text"
+        fault = f"is not {encoding or codec.removesuffix('-sig').upper()} text"
     else:
         if "\0" not in text:
             return text

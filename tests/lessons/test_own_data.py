@@ -208,7 +208,7 @@ def test_the_reader_says_what_whole_numbers_mean(tables, task, classes):
 
 
 @pytest.mark.parametrize(
-    ("saved_as", "setting"), [("utf-8-sig", None), ("utf-16", "utf-16"), ("cp1254", "cp1254")]
+    ("saved_as", "setting"), [("utf-8-sig", None), ("utf-16", None), ("cp1254", "cp1254")]
 )
 def test_a_table_from_windows_keeps_its_letters(tables, saved_as, setting):
     towns = np.random.default_rng(0).choice(["Muğla", "İzmir"], 200)

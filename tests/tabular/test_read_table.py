@@ -81,6 +81,8 @@ SAVED_AS = {
     "bars": written(ROWS, delimiter="|"),
     "all quoted": written(ROWS, quoting=csv.QUOTE_ALL),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Excel's Unicode Text": CLEAN.encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
     "split accents": unicodedata.normalize("NFD", CLEAN),
     "no-break space": CLEAN.replace("Ana María", "Ana\xa0María"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -285,16 +287,13 @@ def test_text_columns_keep_every_word(read):
         ("Dębica", "cp1250", 3),
         ("München", "mac-roman", 3),
         ("東京都", "cp932", 3),
-        ("Köln", "utf-16", 1),
-        ("Białystok", "utf-16-le", 1),  # every byte of these two is also valid UTF-8
-        ("Białystok", "utf-16-be", 1),
     ],
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_text_that_is_not_utf_8_needs_its_encoding(read, word, encoding, line, end):
     content = f"n,place{end}1,plain{end}2,{word}{end}".encode(encoding)
     advice = 'CSV UTF-8, or pass encoding=.*"cp1252".*"utf-16"'
-    with pytest.raises(TableError, match=f"Line {line} (is not UTF-8|has a zero byte).*{advice}"):
+    with pytest.raises(TableError, match=f"Line {line} is not UTF-8.*{advice}"):
         read(content)
     assert read(content, encoding=encoding)["place"].tolist() == ["plain", word]
 
