@@ -21,6 +21,7 @@ from course_utils.estimators.building import (
     check_builder,
     draw_seed,
     fixed_batch_size,
+    rewind_seed_generators,
 )
 from course_utils.estimators.callbacks import EpochTasks, History, join_histories
 from course_utils.estimators.cloning import copy_settings
@@ -41,8 +42,8 @@ from course_utils.estimators.inputs import (
     match_model_input,
     to_model_inputs,
 )
+from course_utils.estimators.model_state import State, kept_unchanged
 from course_utils.estimators.parameters import RoutingEstimator
-from course_utils.estimators.persistence import State
 from course_utils.estimators.targets import ClassTargets, ColumnTargets, Targets, split_columns
 from course_utils.estimators.validation import (
     ClassWeight,
@@ -173,7 +174,8 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         if default is not None and default.is_matched and default is not self.target_encoder_:
             outputs = default.inverse_transform(outputs)  # it cut the targets to fit the heads
         predictions = self.target_encoder_.inverse_transform(outputs)
-        return np.ravel(predictions) if self._flat_y else predictions
+        is_one_column = self._flat_y and np.shape(predictions)[1:] in [(), (1,)]
+        return np.ravel(predictions) if is_one_column else predictions
 
     def _fit_samples(
         self,
@@ -287,16 +289,16 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         arguments = self._routed_to("model")
         build_config = BuildConfig(self.model, arguments, meta, inputs, batch_size, seed, policy)
         model = build_config.build()
+        rewind_seed_generators(model)
 
         config = self._new_compile_config()
         config.builder_compiles = model.compiled
         sample = match_model_input(model, sample)
-        loss = getattr(model, "loss", None) if model.compiled else config.new_loss()
-        hooks.match_heads(model, sample, data.get("y"), loss)
-        if hooks.default_encoder is not None and hooks.default_encoder.is_matched:
-            config.default_loss = hooks.default_encoder.default_loss()
-        elif not config.is_classifier:
-            config.default_loss = "mse"
+        given_loss = getattr(model, "loss", None) if model.compiled else config.new_loss()
+        hooks.match_heads(model, sample, data.get("y"), given_loss)
+        config.default_loss = (
+            hooks.default_encoder or self._default_encoder_class()
+        ).default_loss()
         config.apply(model, sample)
 
         fitted = vars(features) | {
@@ -400,10 +402,16 @@ class KerasEstimator(CallbackSupportMixin, RoutingEstimator):
         return split_columns(y) if encoder is None else encoder.columns(y)
 
     def __getstate__(self) -> State:
-        return persistence.dump_state(super().__getstate__())
+        return persistence.dump(super().__getstate__())
 
     def __setstate__(self, state: State) -> None:
-        persistence.load_state(self, state)
+        persistence.load(self, state)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        with kept_unchanged(self.model_) if hasattr(self, "model_") else nullcontext():
+            twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return twin
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -100,6 +100,14 @@ def fixed_batch_size(model: keras.Model) -> int | None:
     return inputs[0].shape[0] if inputs else None
 
 
+def rewind_seed_generators(model: keras.Model) -> None:
+    """Make a frozen dropout from outside the builder draw as it did in the first fit."""
+    for variable in model.non_trainable_variables:
+        if variable.name == "seed_generator_state":
+            seed, _ = variable.numpy()
+            variable.assign([seed, 0])
+
+
 @contextmanager
 def restarted_names() -> Iterator[None]:
     """Count this thread's generated names from zero for a block, then go on where it was.

@@ -32,8 +32,10 @@ def take_fingerprint(model: keras.Model, config: BuildConfig) -> Fingerprint:
     batch_size = fixed_batch_size(model) or config.batch_size
     fingerprint: Fingerprint = {}
     with suppress(Exception):  # a strict lookup may refuse dummy values
-        outputs = call_without_updates(model, dummy_batch(config.inputs, batch_size))
-        fingerprint["outputs"] = [values_of(o).astype(float) for o in tf.nest.flatten(outputs)]
+        batch = dummy_batch(config.inputs, batch_size)
+        outputs = _outputs(model, batch)
+        if _all_close(_outputs(model, batch), outputs, 1e-3):  # or it draws from tf.random
+            fingerprint["outputs"] = outputs
     with suppress(Exception):  # it may run only eagerly
         spec = dummy_spec(config.inputs, batch_size)
         fingerprint |= _summarise(graphs.trace_function(lambda x: model(x, training=False), spec))
@@ -66,6 +68,11 @@ def optimizer_digest(model: keras.Model) -> bytes | None:
         optimizer.build(variables)
     spec = [tf.TensorSpec(variable.shape, variable.dtype) for variable in variables]
     return _digest(lambda gradients: optimizer.apply(gradients, variables), spec)
+
+
+def _outputs(model: keras.Model, batch: Any) -> list[np.ndarray]:
+    outputs = tf.nest.flatten(call_without_updates(model, batch))
+    return [values_of(output).astype(float) for output in outputs]
 
 
 def _digest(function: Callable[[Any], Any], spec: Any) -> bytes | None:

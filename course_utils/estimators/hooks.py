@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
 from course_utils.estimators.inputs import Features, match_model_input, to_model_inputs
-from course_utils.estimators.logits import observe_heads, probe_heads
+from course_utils.estimators.logits import ProbedHead, observe_heads, probe_heads
 from course_utils.estimators.targets import ClassTargets, ColumnTargets, Targets
 from course_utils.estimators.validation import Samples
 from course_utils.training.arrays import as_array
@@ -115,6 +115,8 @@ class Hooks:
             needs_cutting = isinstance(y, np.ndarray) and (len(heads) > 1 or heads[0].is_in_dict)
             if needs_cutting or not self.has_own_target_encoder:
                 encoder.match_heads(heads)
+            elif loss is None and isinstance(y, np.ndarray):
+                _check_width(heads[0], y)
 
     def to_model(
         self, model: keras.Model, x: Any, y: Any = None, weights: Any = None
@@ -278,6 +280,16 @@ def _run_step(step: Hook, data: Data, *, fitting: bool) -> Data:
     if unknown := [key for key in result if key not in _KEYS]:
         raise ValueError(f"{type(step).__name__} added {unknown}. The keys are {_KEYS}.")
     return dict(result)
+
+
+def _check_width(head: ProbedHead, y: np.ndarray) -> None:
+    """The default loss would broadcast targets of another width."""
+    lengths = [length or 0 for length in head.shape[1:]]
+    if all(lengths) and np.prod(lengths) != np.prod(y.shape[1:]):
+        raise ValueError(
+            f"The target_encoder makes rows of shape {y.shape[1:]}, and the output {head.name!r} "
+            f"has {head.shape[1:]}. Size the model to match, or give a loss that takes both."
+        )
 
 
 def _structure_weights(y: Any, weights: Any, names: list) -> Any:

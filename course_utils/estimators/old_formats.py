@@ -70,7 +70,7 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     if encoder is not None:
         kind = "classes" if isinstance(encoder, ClassTargets) else "values"
         state["_labels"] = vars(encoder) | {"kind": kind}
-    state["model_"] = model | {"behaviour": {"outputs": model["probe_outputs"]}}
+    state["model_"] = model | {"behaviour": {"outputs": model["probe_outputs"]}, "states": []}
     state["_epochs_done"] = max(map(len, state["history_"].values()), default=0)
     state["keras_callbacks_"] = []
     return state
@@ -102,7 +102,8 @@ def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
     model = state["model_"]
     model["fingerprint"] = model.pop("behaviour")
     model["old_trainable"] = model.pop("trainable", [])
-    model |= {"layers": {}, "optimizer_settings": [], "optimized": None}
+    model["optimizers"] = [{"variables": model.pop("optimizer"), "settings": [], "optimized": None}]
+    model |= {"layers": {}, "other_variables": []}
     return state
 
 

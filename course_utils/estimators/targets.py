@@ -71,7 +71,7 @@ class ColumnTargets(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         raise NotImplementedError
 
     def default_loss(self) -> Any:
-        """Return the loss for each matched head, to use if the user gave none."""
+        """Return the loss to use if the user gave none, or None if they must."""
         raise NotImplementedError
 
     def _for_head(self, index: int, part: Array) -> Array:
@@ -177,7 +177,7 @@ class ValueTargets(ColumnTargets):
                 )
 
     def default_loss(self) -> Any:
-        return self._pack(["mse"] * len(self.spans_))
+        return self._pack(["mse"] * len(self.spans_)) if self.is_matched else "mse"
 
     def inverse_transform(self, outputs: Any) -> np.ndarray:
         values = np.hstack([output for _, output in self._in_column_order(outputs)])
@@ -255,6 +255,8 @@ class ClassTargets(ColumnTargets):
 
     def default_loss(self) -> Any:
         """Return the cross-entropy that fits each head's labels and output, as its config."""
+        if not self.is_matched:  # the user's own encoder makes the labels
+            return None
         return self._pack(
             [
                 {"class_name": _CROSS_ENTROPIES[form], "config": {"from_logits": from_logits}}

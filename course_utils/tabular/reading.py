@@ -1,7 +1,7 @@
 """``read_table``: from a file to a data frame."""
 
-import os
 import json
+import os
 import zipfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor

@@ -1,5 +1,6 @@
 """A pickle gives back the same estimator or an error, and touches nothing else."""
 
+import copy
 import pickle
 import pickletools
 import subprocess
@@ -11,6 +12,7 @@ import cloudpickle
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from builders import Unregistered, network, pooled
 from keras import layers
 from test_estimators import SPECIES, X, classifier
@@ -198,6 +200,53 @@ def test_loading_leaves_a_shared_frozen_layer_alone():
     assert np.array_equal(BASE.get_weights()[0], newer[0])
 
 
+def test_saving_and_copying_undo_what_the_builder_does_to_a_fine_tuned_base():
+    def build():
+        base.trainable = False
+        base.set_weights(pretrained)
+        return keras.Sequential([keras.Input((4,)), base, layers.Dense(3)])
+
+    base = keras.Sequential([keras.Input((4,)), layers.Dense(5)], name="base")
+    pretrained = base.get_weights()
+    live = classifier(build, epochs=1).fit(X, SPECIES)
+    base.trainable = True
+    live.model_.compile(keras.optimizers.Adam(0.05), live.model_.loss)
+    expected = live.partial_fit(X, SPECIES).predict_proba(X)
+    twin = copy.deepcopy(live)
+    assert base.trainable and np.array_equal(live.predict_proba(X), expected)
+    assert twin.partial_fit(X, SPECIES).history_ == live.partial_fit(X, SPECIES).history_
+
+
+class Unusual(keras.Sequential):
+    """It has a second optimizer, and a count that is no weight."""
+
+    def __init__(self):
+        super().__init__([keras.Input((4,)), layers.Dense(3)])
+        self.second, self.count = keras.optimizers.Adam(0.1), tf.Variable(0.0, trainable=False)
+
+    def train_step(self, data):
+        self.count.assign_add(1.0)
+        self.second.apply([self.weights[0] * self.count], self.weights[:1])
+        return super().train_step(data)
+
+
+def test_state_outside_a_model_s_variables_is_kept():
+    live = classifier(Unusual, epochs=1).fit(X, SPECIES)
+    loaded = pickle.loads(pickle.dumps(live))
+    assert loaded.partial_fit(X, SPECIES).history_ == live.partial_fit(X, SPECIES).history_
+
+
+def sampling():
+    noise = layers.Lambda(lambda x: x + tf.random.normal(tf.shape(x)), output_shape=(4,))
+    return keras.Sequential([keras.Input((4,)), noise, layers.Dense(3)])
+
+
+def test_a_model_that_always_samples_is_not_taken_for_a_changed_one():
+    live = classifier(sampling, epochs=1).fit(X, SPECIES)
+    loaded = pickle.loads(pickle.dumps(live))
+    assert np.array_equal(loaded.model_.get_weights()[0], live.model_.get_weights()[0])
+
+
 class Block(layers.Layer):
     def __init__(self, **options):
         super().__init__(**options)
@@ -212,17 +261,21 @@ def with_a_block():
     return keras.Sequential([keras.Input((4,)), Block(), layers.Dense(3)])
 
 
+def mean_label(labels, scores):
+    return keras.ops.mean(labels)
+
+
 def compile_by_hand(model):
     optimizer = keras.optimizers.AdamW(0.05, weight_decay=1.0)
     optimizer.exclude_from_weight_decay(var_names=["kernel"])
-    model.compile(optimizer, model.loss, metrics=["accuracy"])
+    model.compile(optimizer, model.loss, metrics=["accuracy", mean_label])
 
 
 KEPT = {
     "a frozen layer": lambda model: setattr(model.layers[1], "trainable", False),
     "a layer frozen in a block": lambda model: setattr(model.layers[0].norm, "trainable", False),
     "a frozen variable": lambda model: setattr(model.layers[1].bias, "trainable", False),
-    "a layer's setting": lambda model: setattr(model.layers[0].dropout, "rate", 0.6),
+    "a layer's setting": lambda model: setattr(model.layers[0].dropout, "rate", np.float32(0.6)),
     "an optimizer's setting": lambda model: setattr(model.optimizer, "beta_1", 0.1),
     "a compile by hand": compile_by_hand,
 }

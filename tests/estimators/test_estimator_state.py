@@ -116,6 +116,12 @@ def test_a_frozen_layer_from_outside_the_builder_may_have_a_generated_name():
     assert model.fit(X, SPECIES).fit(X, SPECIES).score(X, SPECIES) > 0.9
 
 
+def test_a_shared_frozen_dropout_draws_alike_in_every_fit():
+    dropout = layers.Dropout(0.5, name="shared", trainable=False)
+    model = classifier(lambda: keras.Sequential([keras.Input((4,)), dropout, layers.Dense(3)]))
+    assert np.array_equal(weights_after(model), weights_after(model))
+
+
 def test_a_builder_that_hands_out_one_model_twice_is_refused():
     shared = network({"input_shape_": (4,), "n_classes_": 3})
     model = classifier(lambda: shared).fit(X, SPECIES)

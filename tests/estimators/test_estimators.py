@@ -110,6 +110,8 @@ def test_a_scaler_serves_as_a_target_encoder():
     grams = PENGUINS["body_mass_g"]
     fitted = KerasRegressor(network, target_encoder=StandardScaler(), **QUICK).fit(X, grams)
     assert fitted.predict(X).shape == grams.shape and fitted.score(X, grams) > 0.95
+    with pytest.raises(ValueError, match=r"rows of shape \(1,\), and the output .* has \(3,\)"):
+        fitted.set_params(model__outputs=3).fit(X, grams)
 
 
 def test_a_scaler_serves_several_heads():
