@@ -26,7 +26,8 @@ endif
 
 lab: $(READY)
 	$(BIN)/course copy my-course
-	$(BIN)/jupyter lab my-course/notebooks/01_tensors_and_variables.ipynb $(AS_ROOT) $(LAB_OPTIONS)
+	@$(BIN)/course progress
+	$(BIN)/jupyter lab "$$($(BIN)/course progress --next)" $(AS_ROOT) $(LAB_OPTIONS)
 
 book: $(READY)
 	$(BIN)/course book

@@ -13,6 +13,7 @@ _COMMANDS = {
     "run": "execute lessons, store their outputs and sync each pair",
     "sync": "carry edits of prose across each pair, without running it",
     "copy": "write a copy of the course, or bring one up to date",
+    "progress": "show which exercises are passed, and which lesson comes next",
     "book": "render the book to book/_build/html",
     "link": "make the lessons install from a repository in Colab",
     "grade": "run submitted notebooks and mark their exercises",

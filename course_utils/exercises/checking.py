@@ -2,8 +2,10 @@
 
 import ast
 import inspect
+import linecache
 import re
 import textwrap
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -75,8 +77,23 @@ def _examine(exercise: Exercise, answer: object) -> Verdict:
     except WrongAnswer as mistake:
         return Verdict(number, "wrong", str(mistake))
     except Exception as error:
-        return Verdict(number, "wrong", f"Trying `{exercise.answer_name}` raised {gist(error)}")
+        feedback = f"Trying `{exercise.answer_name}` raised {gist(error)}{_reader_s_line(error)}"
+        return Verdict(number, "wrong", feedback)
     return Verdict(number, "passed", remark if isinstance(remark, str) else "")
+
+
+def _reader_s_line(error: BaseException) -> str:
+    """Name the last line of the notebook that the error passed through, if there is one."""
+    lines = [
+        (number, linecache.getline(frame.f_code.co_filename, number))
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == "__main__"
+    ]
+    # AutoGraph runs a translation, and gives the reader's own lines in the message, with a star.
+    lines = re.findall(r", line (\d+), in \S+ +\*\n(.+)", str(error)) or lines
+    if not lines or not (code := lines[-1][1].strip()):
+        return ""
+    return f" (line {lines[-1][0]} of its cell: `{code}`)"
 
 
 @contextmanager

@@ -11,6 +11,19 @@ def test_check_reports_the_reader_s_own_error(capsys):
     assert "Trying `standardise` raised AttributeError" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("decorator", ["", "@tf.function"])
+def test_an_error_in_the_answer_names_its_line(decorator, tmp_path):
+    cell = tmp_path / "cell.py"
+    cell.write_text(
+        f"import tensorflow as tf\n{decorator}\ndef standardise(table):\n"
+        "    table = tf.reshape(table, [7, 11, 13])\n    return table\n"
+    )
+    notebook = {"__name__": "__main__"}
+    exec(compile(cell.read_text(), str(cell), "exec"), notebook)
+    feedback = check("01.1", notebook["standardise"]).feedback
+    assert feedback.endswith("(line 4 of its cell: `table = tf.reshape(table, [7, 11, 13])`)")
+
+
 def test_a_forgotten_return_is_an_attempt():
     def standardise(table):
         table.mean()
