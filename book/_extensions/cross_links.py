@@ -1,4 +1,4 @@
-"""Makes a link of each mention of a lesson or a guide, and finishes the glossary."""
+"""Makes a link of each mention of a lesson in the guides, and finishes the glossary."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
-_MENTION = re.compile(r"\b[Ll]essons?\s+\d\d\b(?:(?:,|,?\s(?:and|or|to))\s\d\d\b(?![%.,]\d|%))*")
-_GUIDE = re.compile(r"(?<=book’s )guide to (?:the )?(\w+)")
+from course_utils.cli.lessons.navigation import MENTION
+
 _NOT_PROSE = (nodes.reference, nodes.literal, nodes.FixedTextElement, nodes.title, nodes.math)
 
 
@@ -40,10 +40,9 @@ def _link_mentions(app: Sphinx, tree: nodes.document, page: str) -> None:
 
 def _mentions(text: str, lessons: dict[str, str]) -> Iterator[tuple[re.Match[str], str]]:
     """Yield the words of each mention, with the page that they name."""
-    for mention in _MENTION.finditer(text):
+    for mention in MENTION.finditer(text):
         for words in re.compile(r"(?:[Ll]esson\s+)?(\d\d)").finditer(text, *mention.span()):
             yield words, lessons.get(words[1], "")
-    yield from ((words, words[1]) for words in _GUIDE.finditer(text))
 
 
 def _parents(node: nodes.Node) -> list[nodes.Element]:

@@ -91,7 +91,7 @@ def _lesson_page(lesson: Lesson, notebook: NotebookNode, course: list[Lesson]) -
     link_lessons(notebook, lesson, course, footer=False)  # the theme has a footer of its own
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            cell.source = _unlink_absent(cell.source, course)
+            cell.source = _unlink_absent(cell.source, course).replace("](../book/", "](../")
     opening = notebook.cells[0]
     links = [f"{{download}}`Download this notebook <{lesson.notebook.name}>`"]
     if badge := anatomy.BADGE.search(opening.source):

@@ -118,6 +118,18 @@ def test_a_handout_has_the_chosen_lessons_as_their_author_left_them(mine, out, c
     assert "pytest --nbval" in (out / ".github/workflows/nbval.yml").read_text("utf-8")
 
 
+def test_a_mention_is_a_link_where_the_copy_has_its_lesson(mine, out, copy):
+    words = "Lesson 02, lessons 01 and 50, `lesson 50` and the book's guide to tables"
+    edit(lessons_in(mine)[0].markdown, "First words", words)
+    assert main(["sync"]) == 0
+    rest = (
+        "lessons 01 and [50](50_tiny.ipynb), `lesson 50` and the book's [guide to tables](../book/"
+    )
+    assert f"[Lesson 02](02_tiny.ipynb), {rest}" in lessons_in(mine)[0].markdown.read_text("utf-8")
+    copy("01", "50")
+    assert f"Lesson 02, {rest}" in lessons_in(out)[0].markdown.read_text("utf-8")
+
+
 def test_later_copies_remember_the_lessons_and_the_lack_of_solutions(mine, out, copy):
     copy("01", "--no-solutions")
     fix_every_lesson(mine)
