@@ -1,5 +1,8 @@
 """Each pitfall that ends in an error, made anew, so that its whole message can be searched for."""
 
+import importlib
+import warnings
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -77,6 +80,54 @@ def bar_on_the_inner_estimator():
         pass
 
 
+def classify(labels, loss, units=2):
+    with tf.device("CPU"):  # a GPU does not check the labels
+        model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(units)])
+        model.compile("adam", loss, jit_compile=False)
+        model.fit(X, labels, verbose=0)
+
+
+def one_picture():
+    x = keras.Input((64, 64, 3))
+    keras.Model(x, keras.layers.Flatten()(x)).predict(np.ones((64, 64, 3)), verbose=0)
+
+
+def rows_in_the_input():
+    keras.Sequential([keras.Input(X.shape), keras.layers.Dense(1)]).predict(X, verbose=0)
+
+
+def id_too_large():
+    with tf.device("CPU"):  # a GPU does not check the ids
+        keras.layers.Embedding(10, 4)(np.array([[1, 5, 10]]))
+
+
+def another_input():
+    keras.Model(keras.Input((2,)), keras.layers.Dense(1)(keras.Input((2,))))(X)
+
+
+def too_many_steps():
+    batches = tf.data.Dataset.from_tensor_slices((X, Y)).batch(11)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Your input ran out")
+        line().fit(batches, steps_per_epoch=5, shuffle=False, verbose=0)
+
+
+# These two are quoted, because to cause them would harm whatever else the machine is running.
+def out_of_memory():
+    raise tf.errors.ResourceExhaustedError(
+        None,
+        None,
+        "OOM when allocating tensor with shape[256,64,224,224] and type float on "
+        "/job:localhost/replica:0/task:0/device:GPU:0 by allocator GPU_0_bfc",
+    )
+
+
+def dead_kernel():
+    raise RuntimeError(
+        "The kernel for Untitled.ipynb appears to have died. It will restart automatically."
+    )
+
+
 #: By words that stand both in the error and in its pitfall's symptom.
 MISTAKES = {
     "cannot compute Mul": lambda: tf.ones(2, "float64") * tf.ones(2),
@@ -96,4 +147,27 @@ MISTAKES = {
     "can't have auto-propagated callbacks": bar_on_the_inner_estimator,
     "No logs to retrieve": lambda: ScoringMonitor(scoring="accuracy").get_logs(),
     "Attempt to convert a value (PerReplica": lambda: tf.constant(PerReplica([tf.ones(1)] * 2)),
+    "expected axis -1 of input shape": lambda: line().predict(np.ones((33, 3)), verbose=0),
+    "Invalid input shape": rows_in_the_input,
+    "found shape=(32, 64, 3)": one_picture,
+    "expected ndim=3, found ndim=2": lambda: keras.layers.LSTM(4)(keras.Input((8,))),
+    "must have the same rank": lambda: classify(Y, "categorical_crossentropy"),
+    "must have the same shape": lambda: classify(X, "categorical_crossentropy", units=10),
+    "Data cardinality is ambiguous": lambda: line().fit(X, Y[:20]),
+    "Unsupported object type float": lambda: tf.constant(np.array([3.7, "Dream"], object)),
+    "Invalid dtype: object": lambda: line().fit(X.astype(object), Y),
+    "Invalid dtype: str": lambda: line().fit(X, np.full(33, "cat")),
+    "is not in [0, 10)": id_too_large,
+    "outside the valid range": lambda: classify(Y + 1, "sparse_categorical_crossentropy"),
+    "cannot mix tensors and non-tensors": lambda: keras.layers.Identity()(inputs=[tf.ones(2), 0.5]),
+    "has never been called": lambda: line().output,
+    "not connected to": another_input,
+    "Only instances of": lambda: keras.Sequential([keras.layers.Flatten]),
+    "no attribute 'predict_classes'": lambda: line().predict_classes(X),
+    "keras.preprocessing.text": lambda: importlib.import_module("keras.preprocessing.text"),
+    "batch_input_shape": lambda: keras.layers.LSTM(4, batch_input_shape=(1, 24, 1)),
+    "time_major": lambda: keras.layers.LSTM.from_config({"units": 4, "time_major": False}),
+    "Your input ran out of data": too_many_steps,
+    "OOM when allocating tensor": out_of_memory,
+    "appears to have died": dead_kernel,
 }
