@@ -23,6 +23,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
 
 def _add_scripts(app: Sphinx, page: str, *_: object) -> None:
     if page == "search":
+        app.add_js_file("vendor/minisearch-7.3.0.js")
         app.add_js_file("passages.js")
         app.add_js_file("search.js")
 

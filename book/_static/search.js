@@ -1,11 +1,15 @@
 // Replaces the last step of Sphinx's search, which wants every word and finds whole pages.
-// Passages are ranked by BM25 over words and pairs of words, so a pasted error finds its passage
-// whatever else it holds.
+// MiniSearch ranks passages, so that a pasted error finds its passage whatever else it holds.
 "use strict";
 
 document.addEventListener("DOMContentLoaded", () => {
   const MOST_RESULTS = 30;
   const EXCERPT_LENGTH = 260;
+  // These say nothing about the subject, and in a short query they would outweigh what does.
+  const COMMON_WORDS = new Set(
+    `a an and are as at be by can do does for from has have how i in is it its my of on or that the
+     this to use using was what when why with you your`.split(/\s+/),
+  );
   const stemmer = new Stemmer();
   const stems = new Map();
 
@@ -13,48 +17,52 @@ document.addEventListener("DOMContentLoaded", () => {
     if (!stems.has(word)) stems.set(word, stemmer.stemWord(word.replace(/([iy])z/, "$1s")));
     return stems.get(word);
   };
-  const wordsOf = (text) => (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).map(stem);
+  const wordsOf = (text) =>
+    (text.toLowerCase().replace(/n['’]t\b/g, " not").match(/[\p{L}\p{N}]+/gu) ?? [])
+      .filter((word) => !COMMON_WORDS.has(word))
+      .map(stem);
+  const isPitfall = (link) => link.includes("#pitfall-");
   const withPairs = (words) => [...words, ...words.slice(1).map((w, i) => `${words[i]} ${w}`)];
 
-  const indexed = PASSAGES.map((passage) => {
-    const [text, place, name] = [passage.text, passage.place, passage.name].map(wordsOf);
-    const parts = [[withPairs(text), 1], [withPairs(place), 0.3], [withPairs(name), 4]];
-    return { passage, parts, length: text.length };
+  // One field, so that a word's rarity is judged over the whole book. A name counts three times.
+  const index = new MiniSearch({
+    fields: ["parts"],
+    extractField: ({ id, name, place, text }, field) =>
+      field === "id" ? id : [name, name, name, place, text].join("\n"),
+    tokenize: (parts) => parts.split("\n").flatMap((part) => withPairs(wordsOf(part))),
   });
+  index.addAll(PASSAGES.map((passage, id) => ({ ...passage, id })));
+  const AS_GIVEN = { tokenize: (term) => [term] };
 
-  function rank(query) {
-    const words = wordsOf(query);
-    const wanted = new Set(withPairs(words));
-    const passagesWith = new Map();
-    const entries = indexed.map(({ passage, parts, length }) => {
-      const counts = new Map();
-      for (const [terms, weight] of parts) {
-        for (const term of terms) {
-          if (wanted.has(term)) counts.set(term, (counts.get(term) ?? 0) + weight);
-        }
-      }
-      for (const term of counts.keys()) passagesWith.set(term, (passagesWith.get(term) ?? 0) + 1);
-      return { passage, counts, length };
+  // A word that the book never uses may be a typing slip for one that it does.
+  function corrected(word) {
+    if (word.length < 5 || /\d/.test(word) || index.search(word, AS_GIVEN).length) return word;
+    const [nearest] = index.search(word, { ...AS_GIVEN, fuzzy: word.length < 8 ? 1 : 2 });
+    return nearest?.terms.find((term) => !term.includes(" ")) ?? word;
+  }
+
+  function rank(query, words) {
+    const isEntryFor = (name) => wordsOf(name.replace(/ \(.*\)$/, "")).join() === words.join();
+    const weightOf = ({ name, link }) => {
+      if (name.toLowerCase() === query.trim().toLowerCase()) return 4;
+      if (name && isEntryFor(name)) return 2;
+      return isPitfall(link) ? 1.2 : 1;
+    };
+    const found = index.search({
+      ...AS_GIVEN,
+      queries: [...new Set(withPairs(words))],
+      bm25: { k: 1.2, b: 0.4, d: 0 },
     });
-    const usualLength = entries.reduce((sum, entry) => sum + entry.length, 0) / entries.length;
-    for (const entry of entries) {
-      const damping = 1.2 * (0.5 + (0.5 * entry.length) / usualLength);
-      entry.score = 0;
-      for (const [term, count] of entry.counts) {
-        const rarity = Math.log(1 + entries.length / passagesWith.get(term));
-        entry.score += (rarity * count) / (count + damping);
-      }
-      // The entry for exactly this term, function or parameter comes first.
-      const name = entry.passage.name.toLowerCase();
-      if (name === query.trim().toLowerCase()) entry.score *= 4;
-      else if (wordsOf(name.replace(/ \(.*\)$/, "")).join() === words.join()) entry.score *= 2;
+    for (const result of found) {
+      // MiniSearch multiplies by the number of terms that match, which favours long passages.
+      result.score *= weightOf(PASSAGES[result.id]) / Math.sqrt(result.queryTerms.length);
     }
-    return entries.filter((entry) => entry.score > 0).sort((a, b) => b.score - a.score);
+    return found.sort((a, b) => b.score - a.score).slice(0, MOST_RESULTS);
   }
 
   // Everything goes in as text: neither a query nor a passage is ever read as HTML.
-  function excerpt(text, query) {
-    const wanted = new Set(wordsOf(query).filter((word) => word.length > 3));
+  function excerpt(text, words) {
+    const wanted = new Set(words.filter((word) => word !== "not"));
     const isWanted = (piece) => wordsOf(piece).some((word) => wanted.has(word));
     const pieces = text.split(/([\p{L}\p{N}]+)/u);
     const start = text.length > EXCERPT_LENGTH ? Math.max(0, pieces.findIndex(isWanted) - 12) : 0;
@@ -72,14 +80,27 @@ document.addEventListener("DOMContentLoaded", () => {
     return paragraph;
   }
 
+  function verdict(found, words) {
+    if (!found.length) return "No passage has these words. Try others, or the index of pitfalls.";
+    const matched = found[0].queryTerms.filter((term) => !term.includes(" "));
+    // A long error holds much that no passage could, such as the names of your layers.
+    const isWeak = matched.length < Math.min(4, new Set(words).size / 2);
+    return isWeak ? "Nothing matches well. These passages have only some of your words." : "";
+  }
+
   Search.query = (query) => {
-    const found = rank(query).slice(0, MOST_RESULTS);
-    for (const { passage } of found) {
+    const words = wordsOf(query).map(corrected);
+    const found = rank(query, words);
+    for (const { id } of found) {
+      const { link, place, name, text } = PASSAGES[id];
       const item = Search.output.appendChild(document.createElement("li"));
-      const link = { href: passage.link, textContent: passage.place };
-      item.append(Object.assign(document.createElement("a"), link), excerpt(passage.text, query));
+      item.append(Object.assign(document.createElement("a"), { href: link, textContent: place }));
+      if (isPitfall(link)) {
+        item.appendChild(excerpt(name.replaceAll("`", ""), words)).classList.add("symptom");
+      }
+      item.append(excerpt(text, words));
     }
     Search.stopPulse();
-    Search.title.textContent = found.length ? "The closest passages" : "No passage has these words";
+    Search.status.textContent = verdict(found, words);
   };
 });

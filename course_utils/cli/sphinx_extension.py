@@ -23,6 +23,11 @@ _LESSON_LINKS = [
     re.compile(r"\[([^][]+)\]\((?:notebooks/)?(\d\d)_[^)]+\.ipynb[^)]*\)"),
 ]
 _ENTRY = re.compile(r"^notebooks/\S+$", re.MULTILINE)
+_WHOLE_COURSE = re.compile(r"(?s)<!-- whole course -->.*<!-- end of whole course -->")
+_HANDOUT_CONTENTS = """This copy of the course has the lessons below. [Getting started](start.md) says
+how to run them, and the [index of pitfalls](pitfalls.md) helps with an error.
+
+<!-- lesson map -->"""
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
@@ -34,18 +39,22 @@ def setup(app: Sphinx) -> dict[str, bool]:
 
 
 def _inline_maths(writer: HTML5Translator, node: nodes.Element) -> None:
-    writer.body.append(_mathml(node, "inline"))
+    writer.body.append(_mathml(node.astext(), "inline"))
     raise nodes.SkipNode
 
 
 def _block_maths(writer: HTML5Translator, node: nodes.Element) -> None:
-    writer.body.append(f'<div class="maths">{_mathml(node, "block")}</div>')
+    # Formulas that stand side by side are set apart, so that a narrow screen can stack them.
+    latex = node.astext()
+    formulas = [latex] if r"\begin{aligned}" in latex else latex.split(r"\qquad")
+    mathml = "".join(_mathml(formula, "block") for formula in formulas)
+    writer.body.append(f'<div class="maths">{mathml}</div>')
     raise nodes.SkipNode
 
 
-def _mathml(node: nodes.Element, display: str) -> str:
+def _mathml(latex: str, display: str) -> str:
     # Without the space, the converter reads the product 2ex as a length.
-    mathml = convert(re.sub(r"(?<=\d)(?=[a-z]{2})", " ", node.astext()), display=display)
+    mathml = convert(re.sub(r"(?<=\d)(?=[a-z]{2})", " ", latex), display=display)
     # It writes log or tanh as a variable, which would touch its neighbours.
     return re.sub(r"<mi>([a-z]{2,})</mi>", r'<mo lspace=".17em" rspace=".17em">\1</mo>', mathml)
 
@@ -56,8 +65,10 @@ def _prepare_source(app: Sphinx, page: str, source: list[str]) -> None:
         lesson = Lesson(Path(app.srcdir, "notebooks"), Path(page).name)
         source[0] = _lesson_page(lesson, nbformat.reads(source[0], as_version=4), course)
         return
-    source[0] = _unlink_absent(source[0], course)
+    whole_text, source[0] = source[0], _unlink_absent(source[0], course)
     if page == "index":
+        if source[0] != whole_text:  # it names lessons that this copy lacks
+            source[0] = _WHOLE_COURSE.sub(_HANDOUT_CONTENTS, source[0])
         source[0] = _fit_contents(source[0], sorted(app.env.found_docs - {page}))
     for marker, rows in [("<!-- lesson map -->", _map_rows), ("<!-- pitfalls -->", _pitfall_rows)]:
         if marker in source[0]:

@@ -95,3 +95,33 @@ def test_a_query_stays_text_and_solutions_stay_hidden(page, book):
     expect(page.locator("#search-results li").first).to_be_visible()
     assert page.locator("#search-results img").count() == 0
     assert "Cast first." not in (book / "_static" / "passages.js").read_text("ascii")
+
+
+def test_a_result_shows_its_symptom_and_a_typing_slip_is_forgiven(page):
+    page.goto("search.html?q=" + quote("input ran out of data, interupting"))
+    expect(page.locator("#search-results li .symptom").first).to_contain_text("ran out of data")
+    assert results(page, "broadcastng") == results(page, "broadcasting")
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [("zzyzx", "No passage has these words"), ("kubernetes helm chart", "Nothing matches well")],
+)
+def test_a_poor_match_is_said_to_be_one(page, query, words):
+    page.goto("search.html?q=" + quote(query))
+    expect(page.get_by_text(words)).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("loss is nan", "NaN"),
+        ("my model does not learn", "does not learn"),
+        ("my validation score is too good", "too good"),
+    ],
+)
+def test_a_common_complaint_leads_to_the_appendix(page, query, words):
+    page.goto("search.html?q=" + quote(query))
+    first = page.locator("#search-results li").first
+    expect(first).to_contain_text("32 ·")
+    expect(first).to_contain_text(words)

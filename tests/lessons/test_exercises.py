@@ -66,7 +66,8 @@ each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda e: f"{
 def test_lesson_and_checks_list_the_same_exercises(lesson):
     written = [(exercise.number, exercise.answer_name) for exercise in written_in(lesson)]
     declared = [(exercise.number, exercise.answer_name) for exercise in exercises_of(lesson.number)]
-    assert len(written) >= 3, "Give the lesson three exercises or more, each with a `check` cell."
+    fewest = 2 if lesson.number == "00" else 3  # the way in is kept short
+    assert len(written) >= fewest, f"Give the lesson {fewest} exercises or more, each with `check`."
     assert written == declared, f"Make the lesson agree with lesson_{lesson.number}.py's checks."
 
 
