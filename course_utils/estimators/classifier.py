@@ -91,6 +91,7 @@ class KerasClassifier(ClassifierMixin, KerasEstimator):
     """
 
     _default_encoder_class = ClassTargets
+    __init__ = KerasEstimator.__init__  # or early releases of Python 3.11 show __new__'s signature
 
     @with_callbacks
     def partial_fit(

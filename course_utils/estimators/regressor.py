@@ -35,6 +35,7 @@ class KerasRegressor(RegressorMixin, KerasEstimator):
     """
 
     _default_encoder_class = ValueTargets
+    __init__ = KerasEstimator.__init__  # or early releases of Python 3.11 show __new__'s signature
 
     @with_callbacks
     def partial_fit(
