@@ -24,7 +24,7 @@ _LESSON_LINKS = [
 ]
 _ENTRY = re.compile(r"^notebooks/\S+$", re.MULTILINE)
 _WHOLE_COURSE = re.compile(r"(?s)<!-- whole course -->.*<!-- end of whole course -->")
-_HANDOUT_CONTENTS = """This copy of the course has the lessons below. [Getting started](start.md) says
+_HANDOUT_CONTENTS = """This copy has the lessons below. [Getting started](start.md) says
 how to run them, and the [index of pitfalls](pitfalls.md) helps with an error.
 
 <!-- lesson map -->"""

@@ -81,6 +81,8 @@ def test_the_commands_run_as_typed_and_in_order(tmp_path):
         assert lesson.checks.exists()
     book = tmp_path / "handout" / "book" / "_build" / "html"
     assert "50 · Column means" in (book / "map.html").read_text("utf-8")
+    front_page = (book / "index.html").read_text("utf-8")
+    assert "Which axis disappears" in front_page and "26 lessons" not in front_page
     with (tmp_path / "my-class" / "gradebook.csv").open(encoding="utf-8-sig") as file:
         marks = [(row["exercise"], row["result"]) for row in csv.DictReader(file)]
     assert marks == [("50.1", "not attempted")]
