@@ -17,11 +17,15 @@ document.addEventListener("DOMContentLoaded", () => {
     if (!stems.has(word)) stems.set(word, stemmer.stemWord(word.replace(/([iy])z/, "$1s")));
     return stems.get(word);
   };
-  const wordsOf = (text) =>
-    (text.toLowerCase().replace(/n['’]t\b/g, " not").match(/[\p{L}\p{N}]+/gu) ?? [])
-      .filter((word) => !COMMON_WORDS.has(word))
-      .map(stem);
+  const spellingsOf = (text) =>
+    (text.toLowerCase().replace(/n['’]t\b/g, " not").match(/[\p{L}\p{N}]+/gu) ?? []).filter(
+      (word) => !COMMON_WORDS.has(word),
+    );
+  const wordsOf = (text) => spellingsOf(text).map(stem);
   const isPitfall = (link) => link.includes("#pitfall-");
+  // What a symptom has in code type, if that is a phrase and not only a name.
+  const quotedErrors = (symptom) =>
+    [...symptom.matchAll(/`(.+?)`/g)].map((found) => found[1]).filter((text) => /( .+){2}/.test(text));
   const withPairs = (words) => [...words, ...words.slice(1).map((w, i) => `${words[i]} ${w}`)];
 
   // One field, so that a word's rarity is judged over the whole book. A name counts three times.
@@ -35,10 +39,13 @@ document.addEventListener("DOMContentLoaded", () => {
   const AS_GIVEN = { tokenize: (term) => [term] };
 
   // A word that the book never uses may be a typing slip for one that it does.
+  const vocabulary = new MiniSearch({ fields: ["id"] });
+  vocabulary.addAll([...stems.keys()].map((id) => ({ id })));
+
   function corrected(word) {
-    if (word.length < 5 || /\d/.test(word) || index.search(word, AS_GIVEN).length) return word;
-    const [nearest] = index.search(word, { ...AS_GIVEN, fuzzy: word.length < 8 ? 1 : 2 });
-    return nearest?.terms.find((term) => !term.includes(" ")) ?? word;
+    if (word.length < 5 || /\d/.test(word) || index.search(stem(word), AS_GIVEN).length) return word;
+    const [nearest] = vocabulary.search(word, { fuzzy: word.length < 6 ? 1 : 2 });
+    return nearest?.id ?? word;
   }
 
   function rank(query, words) {
@@ -46,6 +53,7 @@ document.addEventListener("DOMContentLoaded", () => {
     const weightOf = ({ name, link }) => {
       if (name.toLowerCase() === query.trim().toLowerCase()) return 4;
       if (name && isEntryFor(name)) return 2;
+      if (quotedErrors(name).some((error) => query.includes(error))) return 4;
       return isPitfall(link) ? 1.2 : 1;
     };
     const found = index.search({
@@ -89,7 +97,7 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   Search.query = (query) => {
-    const words = wordsOf(query).map(corrected);
+    const words = spellingsOf(query).map(corrected).map(stem);
     const found = rank(query, words);
     for (const { id } of found) {
       const { link, place, name, text } = PASSAGES[id];

@@ -100,7 +100,7 @@ def test_a_query_stays_text_and_solutions_stay_hidden(page, book):
 def test_a_result_shows_its_symptom_and_a_typing_slip_is_forgiven(page):
     page.goto("search.html?q=" + quote("input ran out of data, interupting"))
     expect(page.locator("#search-results li .symptom").first).to_contain_text("ran out of data")
-    assert results(page, "broadcastng") == results(page, "broadcasting")
+    assert results(page, "augmentaion") == results(page, "augmentation") != []
 
 
 @pytest.mark.parametrize(

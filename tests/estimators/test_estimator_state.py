@@ -184,7 +184,6 @@ class Reporter(keras.callbacks.Callback):
         self.mean.update_state(logs["loss"])
 
 
-@pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning:keras")
 def test_callbacks_are_copied_by_type_and_as_one_list():
     stopper = keras.callbacks.EarlyStopping("loss", patience=9)
     reporter = Reporter(io.StringIO(), stopper)
