@@ -27,7 +27,8 @@ endif
 lab: $(READY)
 	$(BIN)/course copy my-course
 	@$(BIN)/course progress
-	$(BIN)/jupyter lab "$$($(BIN)/course progress --next)" $(AS_ROOT) $(LAB_OPTIONS)
+	$(BIN)/jupyter lab --notebook-dir my-course "$$($(BIN)/course progress --next)" \
+		$(AS_ROOT) $(LAB_OPTIONS)
 
 book: $(READY)
 	$(BIN)/course book
