@@ -69,7 +69,8 @@ def _unfreeze(unfreeze: Callable[[keras.Model, keras.Model, float], None]) -> No
     require(id(head.kernel) in learning, "the head is frozen. It should go on learning.")
     require(
         model.optimizer is not old_optimizer,
-        "the model still has its old optimizer and training step. Call `compile` again.",
+        "the model still has its old optimizer, which knows only the head's weights. Give "
+        "`compile` a new one.",
     )
     require(isinstance(model.optimizer, keras.optimizers.Adam), "the optimizer should be Adam.")
     require_close(float(model.optimizer.learning_rate), 0.002, "the learning rate", "Use `rate`.")

@@ -46,7 +46,10 @@ WRONG = {
         "still frozen": UNFREEZE.format(before="", after=COMPILE),
         "already true": UNFREEZE.format(before="model.trainable = True", after=COMPILE),
         "after you unfreeze": UNFREEZE.format(before="", after=f"{THAW}; {COMPILE}"),
-        "`compile` again": UNFREEZE.format(before=THAW, after=""),
+        "still has its old optimizer": UNFREEZE.format(before=THAW, after=""),
+        "`compile` a new one": UNFREEZE.format(
+            before=THAW, after="model.compile(model.optimizer, model.loss)"
+        ),
         "loss has changed": UNFREEZE.format(
             before=THAW, after=COMPILE.replace("model.loss", "'mse'")
         ),
