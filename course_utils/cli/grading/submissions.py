@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from course_utils.cli.course import CourseError, lessons_in
+from course_utils.cli.course import CourseError, Lesson, lessons_in
 from course_utils.cli.grading.students import StudentFile
 from course_utils.cli.grading.uploads import LARGEST_FILE
 
@@ -31,8 +31,9 @@ class Assignment:
         if strays := [number for number in exercises if number[:2] not in self.lessons]:
             raise CourseError(f"Exercise {strays[0]} is not in lesson {' or '.join(lessons)}.")
         self._answers: dict[str, set[str]] = {}
-        self._lessons = {found.number: found for found in lessons_in(root)}
+        self._lessons: dict[str, Lesson] = {}
         for found in lessons_in(root):
+            self._lessons[found.number] = found
             files = filter(Path.exists, [found.markdown, found.notebook])
             text = "".join(path.read_text("utf-8", errors="replace") for path in files)
             self._answers[found.number] = {answer for _, answer in _CHECK_CALL.findall(text)}
@@ -55,7 +56,7 @@ class Assignment:
 
     def is_untouched(self, lesson: str, cells: list[str]) -> bool:
         """Tell whether a notebook has no code but the lesson's own. Set-up cells differ anyway."""
-        if lesson not in self._lessons:
+        if not self.has(lesson):
             return False
         path = self._lessons[lesson].files[0]
         own = {cell.strip() for cell in _code_cells(path.read_bytes(), path.suffix)}
